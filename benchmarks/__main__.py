@@ -1,0 +1,62 @@
+"""Time each job beside its peers, and print time, peak memory and quality as a table."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import jobs
+from benchmarks.inputs import SHAPES, write_simulated
+from benchmarks.job import ROOT, Job, Trial, measure
+
+HEADER = ("Job", "Size", "Tool", "Seconds", "Peak MiB", "Time / ours", "Target", "Quality")
+
+
+def declared_jobs() -> dict[str, Job]:
+    """Every entry of every ``JOBS`` table under ``benchmarks/jobs``."""
+    found: dict[str, Job] = {}
+    for module in pkgutil.iter_modules(jobs.__path__, f"{jobs.__name__}."):
+        found |= importlib.import_module(module.name).JOBS
+    return found
+
+
+def rows(job: Job, trial: Trial, peers_python: str) -> Iterator[tuple[str, ...]]:
+    """Measure phenoweave and then each peer."""
+    ours = None
+    for tool, contender in {"phenoweave": job.ours, **job.peers}.items():
+        figures = measure(
+            contender, trial, peers_python if tool in job.isolated else sys.executable
+        )
+        seconds, peak = figures.pop("seconds"), figures.pop("peak_mib")
+        ratio = f"{seconds / ours:.1f}" if ours else ""
+        target = f"{job.target:g}" if ours and job.target else ""
+        quality = "; ".join(f"{name} {value:.4g}" for name, value in figures.items())
+        yield job.title, trial.size, tool, f"{seconds:.2f}", f"{peak:.0f}", ratio, target, quality
+        ours = ours or seconds
+
+
+def main() -> None:
+    known = declared_jobs()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=f"default: all of {', '.join(known)}")
+    parser.add_argument("--size", choices=SHAPES, help="default: both")
+    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="real data sets")
+    parser.add_argument("--scratch", type=Path, default=ROOT / "benchmarks" / "scratch")
+    parser.add_argument("--peers", default=str(ROOT / ".venv-peers" / "bin" / "python"))
+    arguments = parser.parse_args()
+
+    print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
+    for job in (known[name] for name in arguments.jobs or known):
+        for size in job.sizes:
+            if arguments.size in (None, size) and (arguments.data or not job.needs_data):
+                trial = Trial(size, arguments.seed, arguments.scratch.resolve(), arguments.data)
+                write_simulated(trial)
+                for row in rows(job, trial, arguments.peers):
+                    print("| " + " | ".join(row) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Cell-type annotation and continuous phenotyping of single-cell multi-omics data."""

@@ -1,0 +1,30 @@
+"""What every group of options shares."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from phenoweave.state import stored
+
+
+class Options(BaseModel):
+    """Frozen, typed settings. Each field's docstring is its entry in the parameter reference."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        stored(cls)
+
+
+def _split_at_plus(value: Any) -> Any:
+    if isinstance(value, str):
+        return tuple(part.strip() for part in value.split("+"))
+    return (value,) if isinstance(value, int | float) else value
+
+
+# ``--params`` cannot carry a list, so a tuple of choices may be written as ``a+b``.
+PlusJoined = BeforeValidator(_split_at_plus)
+Choices = Annotated[tuple[str, ...], PlusJoined]

@@ -1,0 +1,1 @@
+"""Plotting functions: tables in, a Matplotlib figure out."""

@@ -1,0 +1,106 @@
+"""Fitted state as plain arrays and JSON, so that saving is uniform and loading runs no code.
+
+A dataclass or options model marked ``@stored`` may hold scalars, tuples, lists, dicts with text
+keys, arrays, CSR matrices, data frames and other stored classes. Class and field names are part of
+the file format: renaming one needs a migration.
+"""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy import sparse
+
+Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
+
+_CLASSES: dict[str, type] = {}
+
+
+def stored(cls: type[T]) -> type[T]:
+    """Allow a class in saved files, under its own name."""
+    if _CLASSES.setdefault(cls.__name__, cls).__module__ != cls.__module__:
+        raise TypeError(f"Two stored classes are named {cls.__name__}.")
+    return cls
+
+
+def flatten(value: object) -> tuple[Any, Arrays]:
+    """Split a value into a JSON tree and the arrays that it names. Equal arrays are kept once."""
+    arrays: Arrays = {}
+    return _flatten(value, arrays), arrays
+
+
+def _flatten(value: Any, arrays: Arrays) -> Any:
+    def each(items: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: _flatten(item, arrays) for key, item in items.items()}
+
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case np.ndarray() if value.dtype.kind in "OT":
+            return {"text": [None if pd.isna(x) else _flatten(x, arrays) for x in value]}
+        case np.ndarray():
+            array = np.asarray(value, order="C")
+            digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
+            digest.update(array.reshape(-1).view(np.uint8).data)
+            name = digest.hexdigest()[:24]
+            arrays[name] = array
+            return {"array": name}
+        case sparse.csr_matrix() | sparse.csr_array():
+            parts = (value.data, value.indices, value.indptr, value.shape)
+            return {"csr": [_flatten(part, arrays) for part in parts]}
+        case pd.DataFrame():
+            columns = [column.to_numpy() for _, column in value.items()]
+            parts = (value.index.to_numpy(), value.index.name, value.columns.to_numpy(), columns)
+            return {"table": [_flatten(part, arrays) for part in parts]}
+        case tuple() | list():
+            return {type(value).__name__: [_flatten(item, arrays) for item in value]}
+        case dict():
+            return {"dict": each(value)}
+        case BaseModel() if _CLASSES.get(type(value).__name__) is type(value):
+            return {"class": type(value).__name__, "fields": each(dict(value))}
+        case _ if _CLASSES.get(type(value).__name__) is type(value):
+            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+            return {"class": type(value).__name__, "fields": each(fields)}
+    raise TypeError(f"A {type(value).__name__} cannot be stored.")
+
+
+def restore(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Undo :func:`flatten`. Only stored classes are built; a malformed tree raises."""
+    match tree:
+        case None | bool() | int() | float() | str():
+            return tree
+        case {"text": list(items)}:
+            return np.array(items, dtype=object)
+        case {"array": str(name)}:
+            return arrays[name]
+        case {"csr": list(parts)}:
+            data, indices, indptr, shape = (restore(part, arrays) for part in parts)
+            matrix = sparse.csr_matrix((data, indices, indptr), shape=shape)
+            matrix.check_format()  # compiled kernels trust the indices
+            return matrix
+        case {"table": list(parts)}:
+            index, name, header, columns = (restore(part, arrays) for part in parts)
+            table = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(index, name=name))
+            return table.set_axis(header, axis="columns")
+        case {"tuple": list(items)}:
+            return tuple(restore(item, arrays) for item in items)
+        case {"list": list(items)}:
+            return [restore(item, arrays) for item in items]
+        case {"dict": dict(items)}:
+            return {key: restore(item, arrays) for key, item in items.items()}
+        case {"class": str(name), "fields": dict(fields)} if name in _CLASSES:
+            return _CLASSES[name](**{key: restore(item, arrays) for key, item in fields.items()})
+    raise ValueError(f"unknown entry {str(tree)[:60]}")
+
+
+def fingerprint(*values: object) -> str:
+    """A short digest of storable values, equal exactly when their content is."""
+    return hashlib.sha256(json.dumps(flatten(values)[0]).encode()).hexdigest()[:16]

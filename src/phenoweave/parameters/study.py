@@ -1,7 +1,49 @@
 """Options of the modality study."""
 
-from phenoweave.parameters.base import Options
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from phenoweave.parameters.base import Choices, Options, PlusJoined
+
+Study = Literal["quick", "full"]
+ClassifierName = Literal["logistic", "forest", "svm"]
 
 
 class GridOptions(Options):
     """The configurations, replicates and margin of the study."""
+
+    replicates: int = Field(10, ge=2)
+    """How many bootstrap replicates are drawn. Each is tested on the cells that it never drew."""
+
+    embeddings: Choices | None = None
+    """The embeddings to compare, as `a+b`. By default `linear`, and `scvi` too in the full
+    study."""
+
+    classifiers: Annotated[tuple[ClassifierName, ...], PlusJoined] | None = None
+    """The classifiers to compare, as `a+b`. By default `logistic`, and `forest` and `svm` too in
+    the full study."""
+
+    each_alone: bool = False
+    """Also score each further modality on its own, such as ATAC without RNA."""
+
+    max_cells: int | None = Field(None, ge=20)
+    """The size of the sample that is studied; the largest types are thinned first. By default
+    5,000 cells in the quick study and 20,000 in the full one."""
+
+    min_cells: int = Field(5, ge=2)
+    """Types with fewer cells are left out of the study, at both label levels."""
+
+    hold_out: str | None = None
+    """A column of donors or batches. Whole groups are then drawn and held out, not single cells."""
+
+    coarse: str | None = None
+    """A column of coarse labels. By default they come from `hierarchy`, or from the lineages of
+    derived labels."""
+
+    margin: float = Field(0.02, gt=0, lt=1)
+    """The least change in F1 that the verdict calls material."""
+
+    labels_from: Literal["first", "all", "independent"] | None = None
+    """What given labels were made from: the `first` modality alone, `all` of them, or
+    `independent` evidence such as sorting. The verdict names the bias that follows."""

@@ -1,0 +1,18 @@
+"""Sizes that are refused before any memory is spent on them."""
+
+import psutil
+
+from phenoweave.errors import InputError
+
+MAX_FEATURES = 20_000_000
+MAX_CELLS = 2_000_000_000
+
+
+def require_memory(size: float, what: str, *, advice: str = "") -> None:
+    """Refuse something of ``size`` bytes if this machine's memory could not hold it."""
+    memory = psutil.virtual_memory().total
+    if size > memory:
+        raise InputError(
+            f"{what} needs {size / 2**30:,.1f} GiB, but this machine has {memory / 2**30:,.1f} GiB "
+            f"of memory. {advice or 'If the file is sound, use a larger machine.'}"
+        )

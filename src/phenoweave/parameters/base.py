@@ -1,5 +1,6 @@
 """What every group of options shares."""
 
+import os
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -25,6 +26,15 @@ def _split_at_plus(value: Any) -> Any:
     return (value,) if isinstance(value, int | float) else value
 
 
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+IS_FILE = object()
+
 # ``--params`` cannot carry a list, so a tuple of choices may be written as ``a+b``.
 PlusJoined = BeforeValidator(_split_at_plus)
 Choices = Annotated[tuple[str, ...], PlusJoined]
+
+# A user's file or folder. The workspace makes it absolute, and notices when its content changes.
+File = Annotated[str, BeforeValidator(_as_text), IS_FILE]

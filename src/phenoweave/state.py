@@ -45,7 +45,9 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() if value.dtype.kind in "OT":
-            return {"text": [None if pd.isna(x) else _flatten(x, arrays) for x in value]}
+            codes, levels = pd.factorize(value.astype(object, copy=False))
+            plain = [x if isinstance(x, str) else _flatten(x, arrays) for x in levels]
+            return {"text": plain, "codes": _flatten(codes.astype(np.int32), arrays)}
         case np.ndarray():
             array = np.asarray(value, order="C")
             digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
@@ -77,8 +79,8 @@ def restore(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     match tree:
         case None | bool() | int() | float() | str():
             return tree
-        case {"text": list(items)}:
-            return np.array(items, dtype=object)
+        case {"text": list(levels), "codes": codes}:
+            return np.array([*levels, None], dtype=object)[restore(codes, arrays)]  # -1: missing
         case {"array": str(name)}:
             return arrays[name]
         case {"csr": list(parts)}:

@@ -1,0 +1,15 @@
+"""Embeddings of each modality: fitted on training cells, applied unchanged to any others."""
+
+from phenoweave.embedding.fitting import Embedding, fit_embedding
+from phenoweave.embedding.methods import METHODS, find_method
+from phenoweave.embedding.replicate import ReplicateEmbedding, embed_replicate, joined
+
+__all__ = [
+    "METHODS",
+    "Embedding",
+    "ReplicateEmbedding",
+    "embed_replicate",
+    "find_method",
+    "fit_embedding",
+    "joined",
+]

@@ -1,0 +1,46 @@
+"""Variable features, by the normalised dispersion of Satija et al. that scanpy uses by default."""
+
+import numpy as np
+
+from phenoweave.embedding.training_set import TrainingSet
+from phenoweave.linalg import column_moments
+from phenoweave.preprocessing.normalisation import Normaliser, fit_normaliser
+
+BINS = 20
+FEW_FEATURES = 200  # a panel this small was chosen already
+
+
+def most_variable(cells: TrainingSet, count: int) -> np.ndarray:
+    """Ascending positions of the ``count`` most variable features."""
+    if cells.matrix.shape[1] <= count:
+        return np.arange(cells.matrix.shape[1])
+    _, dispersion = _dispersions(cells)
+    return np.sort(np.argsort(-dispersion, kind="stable")[:count])
+
+
+def paper_variable(cells: TrainingSet) -> np.ndarray:
+    """The paper's features: 0.0125 < log mean < 3 and dispersion > 0.5, however many those are."""
+    if cells.matrix.shape[1] > FEW_FEATURES:
+        level, dispersion = _dispersions(cells)
+        chosen = np.flatnonzero((level > 0.0125) & (level < 3) & (dispersion > 0.5))
+        if len(chosen) > cells.options.dimensions:
+            return chosen
+    return np.arange(cells.matrix.shape[1])
+
+
+def _dispersions(cells: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's ln(1 + mean), and its ln(variance / mean) standardised among its like."""
+    normaliser: Normaliser = fit_normaliser(cells.matrix, "log")
+    scale = normaliser.cell_scale(cells.matrix)
+    mean, variance = column_moments(cells.matrix, weights=cells.copies, row_scale=scale)
+    level, varies = np.log1p(mean), variance > 0
+    edges = np.linspace(level.min(), level.max(), BINS + 1)[1:-1]
+    bins = np.searchsorted(edges, level[varies])
+    raw = np.log(variance[varies] / mean[varies])
+
+    sizes = np.bincount(bins)[bins]
+    centred = raw - np.bincount(bins, raw)[bins] / sizes
+    spread = np.sqrt(np.bincount(bins, centred**2)[bins] / np.maximum(sizes - 1, 1))
+    dispersion = np.full(len(mean), -np.inf)
+    dispersion[varies] = np.divide(centred, spread, out=np.ones_like(raw), where=spread > 0)
+    return level, dispersion

@@ -1,0 +1,22 @@
+"""Threaded operations on CSR matrices. No result depends on the number of threads."""
+
+from phenoweave.linalg.products import product, transposed_product
+from phenoweave.linalg.rows import (
+    column_moments,
+    log1p_scaled,
+    row_blocks,
+    row_sums,
+    select_columns,
+)
+from phenoweave.linalg.svd import truncated_svd
+
+__all__ = [
+    "column_moments",
+    "log1p_scaled",
+    "product",
+    "row_blocks",
+    "row_sums",
+    "select_columns",
+    "transposed_product",
+    "truncated_svd",
+]

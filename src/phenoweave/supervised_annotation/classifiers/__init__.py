@@ -1,0 +1,90 @@
+"""The paper's class-balanced classifiers. A new one is a module and a row of ``CLASSIFIERS``."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phenoweave.folds import capped_sample, stratified_folds
+from phenoweave.metrics import macro_f1
+from phenoweave.state import stored
+from phenoweave.supervised_annotation.classifiers import forest, logistic, svm
+from phenoweave.supervised_annotation.classifiers.base import Examples, Method, Model, Setting
+
+__all__ = ["CLASSIFIERS", "Classifier", "fit_classifier", "moments"]
+
+CLASSIFIERS: dict[str, Method] = {"logistic": logistic, "forest": forest, "svm": svm}
+
+TUNING_FOLDS = 5
+BLOCK = 1024  # cells predicted at once; an SVM needs classes² numbers for each
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """A model, the standardisation of its input, its sorted classes and the setting it used."""
+
+    classes: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    model: Model
+    setting: Setting
+
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        """Cells × classes."""
+        X = ((X - self.centre) / self.scale).astype(np.float32)
+        blocks = np.split(X, range(BLOCK, len(X), BLOCK))
+        return np.concatenate([self.model.probabilities(block) for block in blocks])
+
+
+def fit_classifier(
+    name: str,
+    X: np.ndarray,
+    y: ArrayLike,
+    *,
+    copies_of: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    tune: bool,
+    seed: int,
+) -> Classifier:
+    """Standardise the columns of ``X`` and fit, with class weights n / (classes × n_class).
+
+    Parameters
+    ----------
+    copies_of : which cell each row is. Copies become one weighted row, which no fold can divide.
+    groups : each row's donor or batch, to be kept whole in the tuning folds.
+    tune : search the paper's grid for the best five-fold macro F1, or else use a fixed setting.
+    """
+    method = CLASSIFIERS[name]
+    classes, codes = np.unique(np.asarray(y), return_inverse=True)
+    cells = np.arange(len(X)) if copies_of is None else copies_of
+    _, rows, copies = np.unique(cells, return_index=True, return_counts=True)
+    by_class = np.argsort(codes[rows], kind="stable")
+    rows, copies = rows[by_class], copies[by_class]
+    balance = len(X) / (len(classes) * np.bincount(codes))
+    centre, scale = moments(X)
+    standardised = ((X[rows] - centre) / scale).astype(np.float32)
+    examples = Examples(standardised, codes[rows], copies * balance[codes[rows]], len(classes))
+    setting = method.DEFAULT
+    if tune:
+        setting = _best_setting(method, examples, None if groups is None else groups[rows], seed)
+    return Classifier(classes, centre, scale, method.fit(examples, setting, seed), setting)
+
+
+def moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and deviation; 1 for the deviation of a constant column."""
+    deviation = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0, dtype=float), 1)
+    return X.mean(axis=0, dtype=float).astype(np.float32), deviation.astype(np.float32)
+
+
+def _best_setting(
+    method: Method, examples: Examples, groups: np.ndarray | None, seed: int
+) -> Setting:
+    rows = capped_sample(examples.y, svm.MAX_CELLS, seed=seed)
+    examples = examples.take(rows)
+    groups = groups[rows] if groups is not None and len(set(groups[rows])) > 1 else None
+    folds = stratified_folds(examples.y, TUNING_FOLDS, groups=groups, seed=seed)
+    if len(folds) < 2:
+        return method.DEFAULT
+    scores = [macro_f1(examples.y, row) for row in method.cross_predict(examples, folds, seed)]
+    return method.GRID[int(np.argmax(scores))]

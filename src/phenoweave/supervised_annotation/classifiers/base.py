@@ -1,0 +1,46 @@
+"""What every classifier is given, and what it must provide."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+Setting = dict[str, float]
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Distinct, standardised cells in float32, sorted by their class numbers ``y``.
+
+    ``weights`` carry both a cell's copies and its class's balancing weight. A fold may lack a
+    class, so their number is stated.
+    """
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    classes: int
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+
+
+class Model(Protocol):
+    """A fitted, stored state."""
+
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        """Cells × classes."""
+
+
+class Method(Protocol):
+    """A classifier's module. Ties in tuning go to the setting that stands first in ``GRID``."""
+
+    GRID: list[Setting]
+    DEFAULT: Setting
+
+    def fit(self, examples: Examples, setting: Setting, seed: int) -> Model:
+        """Fit one setting."""
+
+    def cross_predict(self, examples: Examples, folds: Folds, seed: int) -> np.ndarray:
+        """Settings × cells: each cell's class as predicted while its fold was held out."""

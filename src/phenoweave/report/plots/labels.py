@@ -1,0 +1,88 @@
+"""Figures of cells on a UMAP, and of the evidence for derived labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from phenoweave.report.style import GREY, INK, Palette, new_figure, palette, styled
+
+LEGEND_ROWS = 20
+LEGEND_ENTRIES = 60
+
+
+@styled
+def plot_umap(
+    cells: pd.DataFrame,
+    colour: str | Sequence[str],
+    colours: Palette,
+    *,
+    panel: str | None = None,
+) -> Figure:
+    """Cells at their ``umap_1`` and ``umap_2``, coloured by a column of labels or of numbers.
+
+    Several ``colour`` columns give a panel each; so do the values of the column ``panel``, which
+    then share one legend. Labels that ``colours`` lacks get colours of their own.
+    """
+    columns = [colour] if isinstance(colour, str) else list(colour)
+    parts = list(cells.groupby(panel, sort=False, observed=True)) if panel else [("", cells)]
+    legends = {
+        column: _legend(cells[column], colours)
+        for column in columns
+        if not pd.api.types.is_numeric_dtype(cells[column])
+    }
+    margins = sum(_legend_width(legend) for legend in legends.values())
+    count = len(columns) * len(parts)
+    figure = new_figure(3.5 * count + margins + 0.7 * (len(columns) - len(legends)), 3.8)
+    grid = figure.subplots(1, count, squeeze=False).reshape(len(columns), len(parts))
+    for column, row in zip(columns, grid, strict=True):
+        for (title, part), axes in zip(parts, row, strict=True):
+            # A shuffle keeps one type from hiding another.
+            part = part.sample(frac=1, random_state=0)
+            if column in legends:
+                paint = {"c": [legends[column].get(str(label), GREY) for label in part[column]]}
+            else:
+                low, high = cells[column].quantile([0.01, 0.99])
+                paint = {"c": part[column], "vmin": low, "vmax": high}
+            size = np.clip(12_000 / max(len(part), 1), 2, 24)
+            points = axes.scatter("umap_1", "umap_2", size, data=part, lw=0, **paint)
+            points.set_rasterized(True)
+            name = column.replace("_", " ") if len(columns) > 1 or column not in legends else ""
+            axes.set(xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
+            axes.set_title(" ".join(filter(None, [str(title), name])))
+        if column in legends:
+            _draw_legend(axes, legends[column])
+        else:
+            figure.colorbar(points, ax=axes, shrink=0.6)
+    return figure
+
+
+def _legend(labels: pd.Series, colours: Palette) -> Palette:
+    """The colours of the commonest labels, in the palette's order."""
+    present = [str(label) for label in labels.astype(object).value_counts().index[:LEGEND_ENTRIES]]
+    known = {label: shade for label, shade in colours.items() if label in present}
+    others = sorted(set(present) - set(known))
+    spare = palette([*colours, *others] if known else others)
+    return known | {label: spare[label] for label in others}
+
+
+def _legend_width(legend: Palette) -> float:
+    return -(-len(legend) // LEGEND_ROWS) * (0.4 + 0.065 * max(map(len, legend), default=0))
+
+
+def _draw_legend(axes: Axes, legend: Palette) -> None:
+    axes.legend(
+        [Line2D([], [], marker="o", ls="", ms=5, color=shade) for shade in legend.values()],
+        list(legend),
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        ncols=max(1, -(-len(legend) // LEGEND_ROWS)),
+        fontsize=8,
+        labelcolor=INK,
+        labelspacing=0.35,
+        handletextpad=0.1,
+        columnspacing=0.6,
+    )

@@ -36,6 +36,7 @@ class Model(Protocol):
 class Method(Protocol):
     """A classifier's module. Ties in tuning go to the setting that stands first in ``GRID``."""
 
+    TITLE: str
     GRID: list[Setting]
     DEFAULT: Setting
 

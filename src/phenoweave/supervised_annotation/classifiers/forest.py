@@ -12,6 +12,7 @@ from numba import njit
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers.base import Examples, Folds, Setting
 
+TITLE = "random forest"
 LEAVES, DEPTHS, TREES = (5, 10), (16, 8, 4), (60, 40, 20)
 # The paper also varies the least size of a split (3, 5, 10), which two leaves of 5 always reach.
 GRID: list[Setting] = [

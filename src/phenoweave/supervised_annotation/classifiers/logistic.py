@@ -14,6 +14,7 @@ import numpy as np
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers.base import Examples, Folds, Setting
 
+TITLE = "logistic regression"
 # Each row runs the other way, so that every setting starts from a close neighbour's solution.
 # Without a penalty the strength and the share mean nothing, so that setting is tried once.
 GRID: list[Setting] = [

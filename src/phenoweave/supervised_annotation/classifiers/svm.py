@@ -16,6 +16,7 @@ from phenoweave.folds import capped_sample, stratified_folds
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers.base import Examples, Folds, Setting
 
+TITLE = "SVM"
 # In ascending order of C γ³.
 GRID: list[Setting] = [
     {"cost": cost, "gamma": gamma} for gamma in (0.01, 0.1, 1) for cost in (0.01, 0.1, 1, 2)

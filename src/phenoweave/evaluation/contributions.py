@@ -21,7 +21,7 @@ def modality_contributions(
 ) -> Findings:
     """Each further modality's share of a lasso's coefficients, and the components' correlations.
 
-    It reads all cells of each embedding's first replicate, training and test alike.
+    It reads the cells that each embedding's first replicate was fitted on, once each.
     """
     tasks = [
         (embedded, (next(iter(embedded.train)), further))
@@ -78,9 +78,8 @@ def _deviance(model: logistic.LogisticModel, held: Examples) -> float:
 def _contribution(
     embedded: ReplicateEmbedding, pair: tuple[str, str], labels: pd.DataFrame, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    split = embedded.split
-    cells, rows = np.unique(np.r_[split.train, split.test], return_index=True)
-    parts = [np.vstack([embedded.train[m], embedded.test[m]])[rows] for m in pair]
+    cells, rows = np.unique(embedded.split.train, return_index=True)
+    parts = [embedded.train[m][rows] for m in pair]
     modality = np.repeat(pair, [part.shape[1] for part in parts]).astype(object)
     X = np.hstack(parts)
     centre, scale = moments(X)

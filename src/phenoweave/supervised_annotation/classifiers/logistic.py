@@ -25,7 +25,8 @@ GRID: list[Setting] = [
     ),
     {"inverse_strength": np.inf, "l1_share": 0},
 ]
-DEFAULT: Setting = {"inverse_strength": 1, "l1_share": 0}
+# Untuned, a firmer penalty than the grid's keeps noisy components from costing accuracy.
+DEFAULT: Setting = {"inverse_strength": 0.03, "l1_share": 0}
 
 MAX_STEPS = 200
 TOLERANCE = 1e-4  # on the gradient of the mean loss, as in scikit-learn

@@ -1,0 +1,175 @@
+"""The report's account of the study: the verdict, the scores behind it, and the embeddings."""
+
+import pandas as pd
+
+from phenoweave.embedding import find_method
+from phenoweave.evaluation import ALL_TYPES, Verdict
+from phenoweave.evaluation.comparisons import MACRO
+from phenoweave.evaluation.contributions import WEAK
+from phenoweave.evaluation.verdict import CONFIDENCE
+from phenoweave.evaluation.wording import configuration_title, modalities_title
+from phenoweave.findings import Findings
+from phenoweave.report.blocks import Plot, Section, Table
+from phenoweave.report.plots.study import plot_confusions, plot_effects, plot_paired_boxes
+from phenoweave.report.plots.study_embeddings import plot_correlations, plot_shares, plot_umaps
+from phenoweave.report.style import Palette
+
+Blocks = list[str | Plot | Table]
+
+BOXES = "Boxes span the quartiles of the replicates, and whiskers up to 1.5 times that range."
+
+
+def verdict_section(verdict: Verdict) -> Section:
+    """The evidence for the headline, type by type."""
+    title = "Was the second modality worth it?"
+    if not verdict:
+        return Section(title)
+    blocks: Blocks = [
+        verdict.headline,
+        "F1 runs from 0 to 1, and is high when a type's cells are found and few others are "
+        f"mistaken for them. A modality helps or hurts if it moves F1 by {verdict.margin:g} or "
+        "more and the interval excludes zero. It brings no material gain if the interval rules out "
+        f"a gain of {verdict.margin:g}. Otherwise there are too few cells to tell.",
+        verdict.bias,
+    ]
+    for modalities, effects in verdict.effects.groupby("modalities", sort=False):
+        caption = (
+            f"Change in F1 on held-out cells. The types' {CONFIDENCE:.0%} intervals are widened so "
+            "that they hold all together. Changes inside the grey band are not material."
+        )
+        name = f"verdict_{modalities.replace('+', '_')}"
+        scores = {
+            "baseline_f1": f"F1, {modalities_title(effects['baseline'].iloc[0])}",
+            "f1": f"F1, {modalities_title(modalities)}",
+        }
+        rows = effects.drop(columns=["baseline", "modalities"]).rename(columns=scores).round(3)
+        blocks += [
+            Plot(name, plot_effects(effects, verdict.margin), caption),
+            Table(rows, "The verdict for each type", folded=True),
+        ]
+    return Section(title, blocks)
+
+
+def study_section(
+    verdict: Verdict, metrics: pd.DataFrame, comparisons: pd.DataFrame, summary: Findings
+) -> Section:
+    """Scores by configuration, by type and by label level."""
+    title = "Scores on held-out reference cells"
+    if (best := verdict.configuration) is None:
+        return Section(title)
+    name = configuration_title(best.embedding, best.classifier)
+
+    def in_best(table: pd.DataFrame) -> pd.DataFrame:
+        same = (table["embedding"] == best.embedding) & (table["classifier"] == best.classifier)
+        return table[same]
+
+    fine = metrics[metrics["level"] == "fine"]
+    macro, tests = _titled(fine[fine["metric"].isin(MACRO)]), _family(comparisons, "configurations")
+    per_type = in_best(fine[fine["cell_type"] != ALL_TYPES]).sort_values("cell_type", kind="stable")
+    type_tests = in_best(_family(comparisons, "types"))
+    confusion = in_best(summary.views["confusion"])
+    blocks: Blocks = [
+        Plot(
+            "study_configurations",
+            plot_paired_boxes(macro, _titled(tests), by="configuration", metrics=MACRO),
+            f"Scores averaged over the types. {BOXES}{_marks(tests)}",
+        ),
+        Table(_medians(summary.tables["score_summary"]), "Median [quartiles] of the replicates"),
+        Plot(
+            "study_types",
+            plot_paired_boxes(per_type, type_tests, by="cell_type", metrics=["f1", "pap"]),
+            f"Each type, by {name}. A prediction is ambiguous for a type if its probability lies "
+            f"between 0.1 and 0.9. The proportion is of all cells, so it is small for rare types."
+            f"{_marks(type_tests)}",
+        ),
+        Plot(
+            "study_confusion",
+            plot_confusions(confusion[confusion["level"] == "fine"]),
+            f"Which types {name} confuses, over all replicates.",
+        ),
+    ]
+    if (metrics["level"] == "coarse").any():
+        tests = in_best(_family(comparisons, "levels"))
+        figure = plot_paired_boxes(in_best(metrics), tests, by="level", metrics=MACRO)
+        caption = f"Fine against coarse labels of the same cells, by {name}.{_marks(tests)}"
+        blocks.append(Plot("study_levels", figure, caption))
+    if verdict:
+        blocks.append(
+            "The replicates share most of their cells, so the marks overstate the evidence. They "
+            "follow the published study; the verdict does not rest on them."
+        )
+    return Section(title, blocks)
+
+
+def embeddings_section(
+    metrics: pd.DataFrame,
+    comparisons: pd.DataFrame,
+    umaps: Findings,
+    contributions: Findings,
+    palette: Palette,
+) -> Section:
+    """What the embeddings look like, and what each modality adds to them."""
+    blocks: Blocks = []
+    if umaps:
+        caption = (
+            "A sample of the first replicate's training cells. Distances in a UMAP are only "
+            "suggestive; the silhouettes measure separation."
+        )
+        blocks.append(Plot("study_umaps", plot_umaps(umaps.views["umap"], palette), caption))
+    parts = ["silhouette_train", "silhouette_test"]
+    widths = metrics[metrics["metric"].isin(parts)]
+    if widths["metric"].nunique() == len(parts):
+        tests = _family(comparisons, "silhouettes")
+        figure = plot_paired_boxes(_titled(widths), _titled(tests), by="method", metrics=parts)
+        caption = f"How far the types stand apart, from −1 to 1. {BOXES}{_marks(tests)}"
+        blocks.append(Plot("study_silhouettes", figure, caption))
+    if contributions:
+        weak = "; ".join(
+            f"{row.weakly_correlated:.1%} for {modalities_title(row.modalities)} in "
+            f"{find_method(row.embedding).title}"
+            for row in contributions.tables["redundancy"].itertuples()
+        )
+        blocks += [
+            Plot(
+                "study_correlations",
+                plot_correlations(contributions.views["correlations"]),
+                f"Correlations between components. Pairs across modalities below {WEAK} in size: "
+                f"{weak}.",
+            ),
+            Plot(
+                "study_shares",
+                plot_shares(contributions.tables["modality_shares"], palette),
+                "How much a sparse linear model leans on the further modality for each type. A "
+                "large share does not show that the first modality could not have done as well.",
+            ),
+        ]
+    return Section("The modalities' embeddings", blocks)
+
+
+def _family(comparisons: pd.DataFrame, name: str) -> pd.DataFrame:
+    return comparisons[comparisons["family"] == name]
+
+
+def _marks(tests: pd.DataFrame) -> str:
+    if tests.empty:
+        return ""
+    correction = tests["correction"].iloc[0]
+    return f" Signed-rank tests with {correction} correction: * p < 0.05, ** p < 0.01."
+
+
+def _titled(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with readable names of each row's embedding ``method`` and ``configuration``."""
+    keys = list(zip(table["embedding"], table["classifier"], strict=True))
+    return table.assign(
+        method=[find_method(embedding).title for embedding, _ in keys],
+        configuration=[c if c == "none" else configuration_title(e, c) for e, c in keys],
+    )
+
+
+def _medians(summary: pd.DataFrame) -> pd.DataFrame:
+    macro = _titled(summary[summary["metric"].isin(MACRO)])
+    macro["modalities"] = macro["modalities"].map(modalities_title)
+    macro["text"] = [f"{r.median:.3f} [{r.q1:.3f}, {r.q3:.3f}]" for r in macro.itertuples()]
+    rows = macro.groupby(["level", "configuration", "modalities", "metric"], sort=False)["text"]
+    table = rows.first().unstack(sort=False)[MACRO]
+    return table.rename_axis(columns=None).reset_index()

@@ -25,3 +25,12 @@ class Findings:
 
     def __bool__(self) -> bool:
         return bool(self.tables or self.views or self.metrics or self.notes or self.warnings)
+
+    def __or__(self, other: "Findings") -> "Findings":
+        return Findings(
+            self.tables | other.tables,
+            self.views | other.views,
+            self.metrics | other.metrics,
+            self.notes + other.notes,
+            self.warnings + other.warnings,
+        )

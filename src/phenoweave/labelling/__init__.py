@@ -1,5 +1,17 @@
 """Labels for the reference: given ones, or derived from clusters and marker genes."""
 
 from phenoweave.labelling.clusters import Clusters, cluster_cells, find_components, over_cluster
+from phenoweave.labelling.derive import derive_labels, pbmc_markers
+from phenoweave.labelling.given import given_labels
+from phenoweave.labelling.naming import name_clusters
 
-__all__ = ["Clusters", "cluster_cells", "find_components", "over_cluster"]
+__all__ = [
+    "Clusters",
+    "cluster_cells",
+    "derive_labels",
+    "find_components",
+    "given_labels",
+    "name_clusters",
+    "over_cluster",
+    "pbmc_markers",
+]

@@ -22,6 +22,7 @@ from phenoweave.parameters.labelling import LabellingOptions
 from phenoweave.state import stored
 
 LEAST_CELLS = 30
+LEAST_CLUSTER = 5
 DRAWN_CELLS = 3000
 
 _igraph_generator = threading.Lock()
@@ -69,7 +70,9 @@ def cluster_cells(
         graph = muon_neighbours(spaces, options.neighbours, seed=seed)
     else:
         graph = weighted_neighbours(spaces, options.neighbours)
-    numbers = leiden(graph.edges, options.resolution, seed=seed)
+    # Clusters of a few cells each would be named by chance.
+    resolution = options.resolution or round(np.clip(len(graph.weights) / 400, 1, 3), 1)
+    numbers = leiden(graph.edges, resolution, seed=seed)
 
     drawn = np.sort(np.random.default_rng(seed).permutation(len(numbers))[:DRAWN_CELLS])
     shares = graph.weights.mean(axis=0)
@@ -79,7 +82,7 @@ def cluster_cells(
     titles = " and ".join(MODALITIES[modality].title for modality in spaces)
     kind = "weighted nearest neighbours" if len(spaces) > 1 else "nearest neighbours"
     notes = [
-        f"Leiden (resolution {options.resolution:g}) found {numbers.max() + 1} clusters among the "
+        f"Leiden (resolution {resolution:g}) found {numbers.max() + 1} clusters among the "
         f"{kind} in {titles}."
     ]
     if batch is not None and batch.nunique() > 1:
@@ -111,8 +114,18 @@ def leiden(edges: sparse.csr_matrix, resolution: float, *, seed: int) -> np.ndar
             )
         finally:
             igraph.set_random_number_generator(random)  # its default
-    by_size = np.argsort(-np.bincount(found.membership), kind="stable")
-    return np.argsort(by_size)[found.membership]
+    numbers = _absorb_fragments(np.array(found.membership), edges)
+    return np.argsort(np.argsort(-np.bincount(numbers), kind="stable"))[numbers]
+
+
+def _absorb_fragments(numbers: np.ndarray, edges: sparse.csr_matrix) -> np.ndarray:
+    """Move each cell of a tiny cluster to the larger one that it is most strongly linked to."""
+    large = np.bincount(numbers)[numbers] >= LEAST_CLUSTER
+    members = sparse.csr_matrix((1.0 * large, (np.arange(len(numbers)), numbers)))
+    pull = (edges[~large] @ members).toarray()
+    merged = numbers.copy()
+    merged[~large] = np.where(pull.any(axis=1), pull.argmax(axis=1), numbers[~large])
+    return merged
 
 
 def _corrected(components: np.ndarray, batch: pd.Series | None, seed: int) -> np.ndarray:

@@ -1,0 +1,101 @@
+"""A user's marker table, long or wide, as one row per type and marker."""
+
+import re
+from collections.abc import Collection
+
+import pandas as pd
+
+from phenoweave.errors import InputError, listing
+from phenoweave.modalities import MODALITIES
+
+# Headers in order of preference, in lower case and without punctuation or numbers.
+TYPE_HEADERS = ("celltype", "celltypes", "type", "label", "cellname", "name", "population")
+MARKER_HEADERS = ["marker", "markers", "gene", "genes", "markergene", "markergenes", "symbol"]
+MARKER_HEADERS += ["genesymbol", "feature", "features"]
+LINEAGE_HEADERS = ("lineage", "parent", "coarse")
+ABSENT_HEADERS = ("absent", "negative", "negativemarkers")
+
+
+def tidy_markers(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns ``cell_type``, ``lineage``, ``modality``, ``marker`` and ``absent`` (a flag).
+
+    A long table has a column of types and one or more of markers, any number to a field. A wide
+    table has a column for each type, which lists its markers, or flags those named in a column of
+    genes. ``lineage`` and ``modality`` are empty where they were not given.
+    """
+    table = as_text(table)
+    types = columns_named(table, [*TYPE_HEADERS, "cluster"])
+    listed = columns_named(table, MARKER_HEADERS)
+    if not types:
+        return tidy_markers(_from_wide(table, listed))
+    absent = columns_named(table, ABSENT_HEADERS)
+    about = pd.DataFrame(
+        {
+            "cell_type": table[types[0]].mask(table[types[0]] == "").ffill(),  # merged fields
+            "lineage": first_column(table, LINEAGE_HEADERS),
+            "modality": first_column(table, ["modality"]).map(_modality),
+        }
+    )
+    rows = [
+        (*row, marker, column in absent)
+        for column in listed + absent
+        for row, text in zip(about.to_numpy(), table[column], strict=True)
+        for marker in re.findall(r"[^\s,;|]+", text)
+    ]
+    markers = pd.DataFrame(rows, columns=[*about, "marker", "absent"]).dropna()
+    if markers["absent"].all():
+        raise InputError(
+            f"The table of markers= lists no markers. Its columns are {listing(table)}: give it "
+            "'cell_type' and 'markers', or one column of genes for each type."
+        )
+    markers["lineage"] = markers["cell_type"].map(_lineages(about))
+    return markers.drop_duplicates(ignore_index=True)
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Every header and field as stripped text, which is empty where it was missing."""
+    fields = table.astype(object).map(lambda field: "" if pd.isna(field) else str(field).strip())
+    return fields.rename(columns=lambda header: str(header).strip()).reset_index(drop=True)
+
+
+def columns_named(table: pd.DataFrame, headers: Collection[str]) -> list[str]:
+    """The columns that have one of these headers, however it is spelt, in that order."""
+    plain = {column: re.sub("[^a-z]", "", column.lower()) for column in table}
+    return [column for header in headers for column in table if plain[column] == header]
+
+
+def first_column(table: pd.DataFrame, headers: Collection[str]) -> pd.Series:
+    """The first column with one of these headers, or else empty text."""
+    found = columns_named(table, headers)
+    return table[found[0]] if found else pd.Series("", table.index, dtype=object)
+
+
+def _from_wide(table: pd.DataFrame, listed: list[str]) -> pd.DataFrame:
+    if not listed:
+        return table.melt(var_name="cell_type", value_name="markers")
+    flags = table.drop(columns=listed).map(str.lower).isin(["1", "1.0", "true", "yes", "x"])
+    pairs = [(name, gene) for name in flags for gene in table.loc[flags[name], listed[0]]]
+    return pd.DataFrame(pairs, columns=["cell_type", "markers"])
+
+
+def _modality(text: str) -> str:
+    for name, modality in MODALITIES.items():
+        if text.lower() in (name, *modality.aliases):
+            return name
+    if text:
+        raise InputError(
+            f"The table of markers= has the modality {text!r}. Use {listing(MODALITIES)}."
+        )
+    return ""
+
+
+def _lineages(about: pd.DataFrame) -> dict[str, str]:
+    """Each type's lineage. If only some have one, each of the others is its own."""
+    given = about[about["lineage"] != ""].groupby("cell_type")["lineage"].unique()
+    for name, lineages in given.items():
+        if len(lineages) > 1:
+            raise InputError(
+                f"The table of markers= puts {name!r} in the lineages {listing(lineages)}. Keep one."
+            )
+    fallback = {name: name if len(given) else "" for name in about["cell_type"]}
+    return fallback | {name: lineages[0] for name, lineages in given.items()}

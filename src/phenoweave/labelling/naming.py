@@ -1,0 +1,164 @@
+"""From clusters to labels: each takes the type with clear evidence, or the user's own name."""
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Cells
+from phenoweave.errors import InputError, listing
+from phenoweave.findings import Findings
+from phenoweave.labelling.clusters import Clusters
+from phenoweave.labelling.evidence import (
+    expression_scores,
+    locate_markers,
+    marker_levels,
+    overlap_scores,
+)
+from phenoweave.labelling.markers import tidy_markers
+from phenoweave.labelling.overrides import tidy_overrides
+from phenoweave.labelling.ranking import rank_features
+from phenoweave.parameters.labelling import LabellingOptions
+
+LEAST_EVIDENCE = {"expression": 0.3, "overlap": 0.1}
+TIE = 0.95  # a type of another lineage that reaches this share of the best score makes it unclear
+LEAST_FIT = 1 / 3  # the share of cells with evidence, below which the list is not for this tissue
+SHOWN = 8  # markers and top features in the table of clusters
+
+
+def name_clusters(
+    cells: Cells,
+    clusters: Clusters,
+    markers: pd.DataFrame,
+    overrides: pd.DataFrame | None = None,
+    options: LabellingOptions = LabellingOptions(),
+    *,
+    seed: int = 0,
+) -> tuple[pd.DataFrame, Findings]:
+    """Each cell's ``cell_type`` and, if the markers give lineages, its ``lineage``.
+
+    The findings hold the tables ``reference_labels`` (by cell) and ``clusters``.
+    """
+    listed, numbers = tidy_markers(markers), clusters.numbers
+    located = locate_markers(listed, cells)
+    chosen = tidy_overrides(overrides, numbers.max() + 1)
+    lineages = dict(zip(listed["cell_type"], listed["lineage"], strict=True))
+
+    modality = next(m for m in cells.assays if (located["modality"] == m).any())
+    ranked = rank_features(cells.assays[modality], modality, numbers, seed=seed)
+    levels = marker_levels(located, cells, numbers)
+    if options.rule == "overlap":
+        scores = overlap_scores(located, ranked, modality)
+    else:
+        scores = expression_scores(located, levels)
+
+    table = _decide(scores, lineages, options)
+    table.insert(1, "cells", np.bincount(numbers))
+    table["markers_seen"] = [
+        _seen(located, row, best) for row, best in zip(levels, table["best_match"], strict=True)
+    ]
+    table["top_features"] = [" ".join(cells.features[modality].names[r[:SHOWN]]) for r in ranked]
+    _override(table, chosen, lineages)
+    _check_fit(table)
+
+    labels = table.filter(["cell_type", "lineage"]).iloc[numbers].set_axis(cells.obs.index)
+    unused = [name for name in lineages if name not in scores]
+    return labels, _findings(table, scores, clusters, cells.obs.index, unused, options)
+
+
+def _decide(
+    scores: pd.DataFrame, lineages: dict[str, str], options: LabellingOptions
+) -> pd.DataFrame:
+    least = options.least_evidence
+    least = LEAST_EVIDENCE[options.rule] if least is None else least
+    rows = []
+    for number, row in scores.iterrows():
+        order = row.sort_values(ascending=False, kind="stable")  # a tie goes to the first listed
+        best, evidence, others = order.index[0], order.iloc[0], order.iloc[1:]
+        rivals = others[[not lineages[best] or lineages[t] != lineages[best] for t in others.index]]
+        if evidence < least:
+            basis = "weak evidence"
+        elif options.rule == "expression" and rivals.max() >= TIE * evidence:
+            basis = "tie"
+        else:
+            basis = "markers"
+        rows.append(
+            {
+                "cluster": number,
+                "cell_type": best if basis == "markers" else f"cluster {number}",
+                "basis": basis,
+                "best_match": best,
+                "evidence": evidence,
+                "runner_up": next(iter(others.index), ""),
+                "runner_up_evidence": others.max(),
+            }
+        )
+    return pd.DataFrame(rows).round(3)
+
+
+def _seen(located: pd.DataFrame, levels: np.ndarray, cell_type: str) -> str:
+    """The type's markers that reach a third of their highest level, strongest first."""
+    own = (located["cell_type"] == cell_type) & ~located["absent"] & (levels > 1 / 3)
+    order = np.argsort(-levels[own], kind="stable")
+    return " ".join(located["marker"][own].iloc[order].unique()[:SHOWN])
+
+
+def _override(table: pd.DataFrame, chosen: pd.DataFrame, lineages: dict[str, str]) -> None:
+    """Put in the user's names, and then each type's lineage."""
+    given = chosen[chosen["lineage"] != ""]
+    lineages = lineages | dict(zip(given["cell_type"], given["lineage"], strict=True))
+    table.loc[chosen.index, "cell_type"] = chosen["cell_type"]
+    table.loc[chosen.index, "basis"] = "override"
+    if any(lineages.values()):
+        table.insert(3, "lineage", [lineages.get(name) or name for name in table["cell_type"]])
+
+
+def _check_fit(table: pd.DataFrame) -> None:
+    share = table["cells"][table["basis"] != "weak evidence"].sum() / table["cells"].sum()
+    if share < LEAST_FIT:
+        raise InputError(
+            f"The marker list does not fit this tissue: only {share:.0%} of the cells are in "
+            f"clusters that resemble any of its types. The largest clusters stand out by "
+            f"{listing(table['top_features'][:3])}. Give a list for this tissue and species with "
+            "markers=, or name a column of labels with label=."
+        )
+
+
+def _findings(
+    table: pd.DataFrame,
+    scores: pd.DataFrame,
+    clusters: Clusters,
+    barcodes: pd.Index,
+    unused: list[str],
+    options: LabellingOptions,
+) -> Findings:
+    per_cell = table.drop(columns=["cells", "markers_seen", "top_features"])
+    per_cell = per_cell.iloc[clusters.numbers].reset_index(drop=True)
+    per_cell.insert(0, "cell", barcodes.to_numpy())
+    if clusters.weights.shape[1] > 1:
+        weights = clusters.weights.add_suffix("_weight")
+        per_cell = per_cell.join(weights.round(3))
+        table = table.join(weights.groupby(clusters.numbers).mean().round(3))
+
+    unclear = table[table["basis"].isin(["weak evidence", "tie"])]
+    share = unclear["cells"].sum() / len(barcodes)
+    notes = [
+        *clusters.notes,
+        f"Clusters were named by the {options.rule} of their markers, from {scores.shape[1]} types.",
+    ]
+    if unused:
+        notes.append(f"Too few markers of {listing(unused)} were measured to look for them.")
+    if overridden := (table["basis"] == "override").sum():
+        notes.append(f"The table of overrides named {overridden} of the clusters.")
+    warnings = [
+        f"{share:.1%} of the reference's cells are in clusters without clear marker evidence "
+        f"({listing(unclear['cell_type'])}). Name them with overrides=, or extend markers=."
+    ]
+    return Findings(
+        tables={"reference_labels": per_cell, "clusters": table},
+        views={
+            "umap": clusters.layout.join(per_cell[["cluster", "cell_type"]]).reset_index(drop=True),
+            "evidence": scores,
+        },
+        metrics={"clusters": len(table), "named_share": 1 - share},
+        notes=tuple(notes),
+        warnings=tuple(warnings if len(unclear) else ()),
+    )

@@ -1,0 +1,47 @@
+"""The features that set each cluster apart, by scanpy's Wilcoxon test."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Assay
+from phenoweave.folds import capped_sample
+from phenoweave.modalities import MODALITIES
+from phenoweave.preprocessing.normalisation import fit_normaliser
+
+TOP = 100
+MOST_CELLS = 5000
+FEW_FEATURES = 1000  # up to here, all are ranked; beyond, the variable ones
+
+
+def rank_features(
+    assay: Assay, modality: str, clusters: np.ndarray, *, seed: int
+) -> list[np.ndarray]:
+    """For each cluster, the columns of up to 100 features that are raised against all other cells."""
+    import scanpy
+    from anndata import AnnData
+
+    rows = np.flatnonzero(assay.measured)
+    rows = rows[capped_sample(clusters[rows], MOST_CELLS, seed=seed)]
+    sizes = np.bincount(clusters[rows], minlength=clusters.max() + 1)
+    tested = [str(number) for number, size in enumerate(sizes) if 2 <= size <= len(rows) - 2]
+    ranked = [np.empty(0, int) for _ in sizes]
+    if not tested:
+        return ranked
+
+    values = assay.matrix[rows]
+    if assay.scale != "scaled":
+        values = fit_normaliser(values, MODALITIES[modality].normalisation).transform(values)
+    groups = pd.DataFrame({"cluster": pd.Categorical(clusters[rows].astype(str))}, rows.astype(str))
+    data = AnnData(values, groups)
+    # scanpy warns about its own tables, and about fold changes that are not used here.
+    with warnings.catch_warnings(action="ignore"):
+        if data.n_vars > FEW_FEATURES and assay.scale != "scaled":
+            variable = scanpy.pp.highly_variable_genes(data, inplace=False)["highly_variable"]
+            data = data[:, variable.to_numpy()].copy() if variable.sum() >= TOP else data
+        scanpy.tl.rank_genes_groups(data, "cluster", groups=tested, method="wilcoxon", n_genes=TOP)
+    result = data.uns["rank_genes_groups"]
+    for group in tested:
+        ranked[int(group)] = result["names"][group][result["scores"][group] > 0].astype(int)
+    return ranked

@@ -175,8 +175,13 @@ def _design_notes(
         f"The study drew {len(results)} bootstrap replicates, refitted {title} in each, and tested "
         f"on the {held} that the replicate had not drawn."
     ]
-    if (tried := len({result.configuration for result in predictions})) > 1:
-        notes.append(f"Of {tried} configurations, {title} had the best mean macro F1.")
+    tried = {result.configuration for result in predictions}
+    if len(tried) > 1:
+        notes.append(f"Of {len(tried)} configurations, {title} had the best mean macro F1.")
+    if best.tune and not options.embeddings and len({c.embedding for c in tried}) == 1:
+        notes.append("The full study left out scVI, which needs counts in every modality.")
+    if best.tune and "coarse" not in labels:
+        notes.append("No coarse labels were compared: give them by grid.coarse= or hierarchy=.")
     sizes = labels["fine"].value_counts()
     if len(tiny := sizes.index[sizes < options.min_cells]):
         notes.append(

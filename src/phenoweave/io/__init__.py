@@ -1,7 +1,30 @@
-"""Files to cells and back; stored values to one file."""
+"""Files to cells and back; typed tables; stored values in one file."""
 
+from phenoweave.io.annotated import write_annotated
 from phenoweave.io.archive import load_state, save_state
 from phenoweave.io.atomic import atomic
-from phenoweave.io.first import as_source, open_source, read_table, write_csv
+from phenoweave.io.own_files import write_cells
+from phenoweave.io.paths import input_files
+from phenoweave.io.peaks import overlaps, parse_peaks
+from phenoweave.io.reading import as_source, open_source, read
+from phenoweave.io.slots import require_linear
+from phenoweave.io.spreadsheet import write_csv
+from phenoweave.io.tables import is_table, read_table
 
-__all__ = ["as_source", "atomic", "load_state", "open_source", "read_table", "save_state", "write_csv"]
+__all__ = [
+    "as_source",
+    "atomic",
+    "input_files",
+    "is_table",
+    "load_state",
+    "open_source",
+    "overlaps",
+    "parse_peaks",
+    "read",
+    "read_table",
+    "require_linear",
+    "save_state",
+    "write_annotated",
+    "write_cells",
+    "write_csv",
+]

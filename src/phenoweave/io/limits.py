@@ -4,8 +4,7 @@ import psutil
 
 from phenoweave.errors import InputError
 
-MAX_FEATURES = 20_000_000
-MAX_CELLS = 2_000_000_000
+_BYTES_PER_NAME = 100
 
 
 def require_memory(size: float, what: str, *, advice: str = "") -> None:
@@ -16,3 +15,10 @@ def require_memory(size: float, what: str, *, advice: str = "") -> None:
             f"{what} needs {size / 2**30:,.1f} GiB, but this machine has {memory / 2**30:,.1f} GiB "
             f"of memory. {advice or 'If the file is sound, use a larger machine.'}"
         )
+
+
+def require_shape(rows: int, columns: int) -> None:
+    """Refuse a declared shape whose cell and feature names alone would not fit in memory."""
+    require_memory(
+        (int(rows) + int(columns)) * _BYTES_PER_NAME, f"A matrix of {rows:,} × {columns:,}"
+    )

@@ -1,7 +1,24 @@
 """The labels that a user gave."""
 
-def given_labels(cells, label, *, ignore=()):
-    names = label.split("+") if isinstance(label, str) else list(label)
-    labels = cells.obs[names].astype(object)
-    labels = labels.astype(str).where(labels.notna(), None)
-    return labels.where(~labels.isin(list(ignore)), None)
+from collections.abc import Iterable
+
+import pandas as pd
+
+from phenoweave.cells import Source
+from phenoweave.errors import InputError
+from phenoweave.preprocessing.annotations import Label, label_layers, without_ignored
+
+
+def given_labels(cells: Source, label: Label, *, ignore: str | Iterable[str] = ()) -> pd.DataFrame:
+    """One column of text per layer, in the order of the cells; None where a cell is unlabelled.
+
+    ``label`` names columns of the cells, as a list or as ``a+b``, or is a table, which is joined
+    by name. Labels in ``ignore`` count as missing.
+    """
+    labels, _ = without_ignored(label_layers(cells.obs, label)[0], ignore)
+    if labels.iloc[:, 0].isna().all():
+        raise InputError(
+            f"No cell has a label in {labels.columns[0]!r} that is not ignored. Change label= or "
+            "ignore_labels=."
+        )
+    return labels

@@ -1,11 +1,99 @@
 """Options of reading and quality control."""
 
-from phenoweave.parameters.base import Options
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from phenoweave.errors import listing
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.base import Choices, File, Options
+
+
+def _known(modalities: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(name.lower() for name in modalities)
+    if unknown := [name for name in names if name not in MODALITIES]:
+        raise ValueError(f"{listing(unknown)} is not among the modalities {listing(MODALITIES)}")
+    return names
 
 
 class ReadOptions(Options):
     """How a file is read, where it does not say so itself."""
 
+    modalities: Annotated[Choices, AfterValidator(_known)] = ()
+    """The modalities to read, such as `rna+adt`; by default all. For a matrix whose features do
+    not show what they are, a single one says so."""
+
+    layer: str | None = None
+    """Where the values are: `X`, `raw`, a layer or an `obsm` key. By default, the counts with the
+    most features."""
+
+    values: Literal["auto", "counts", "normalised", "log", "scaled"] = "auto"
+    """What the values are. `normalised` is linear, such as TPM; `log` is the logarithm of one plus
+    a linear value."""
+
+    log_base: float | None = Field(None, gt=1)
+    """The base of logged values. Giving it says that they are logged."""
+
+    features_in: Literal["auto", "rows", "columns"] = "auto"
+    """Which way an expression table lies. By default its names tell."""
+
+    metadata: File | None = None
+    """A table about the cells or samples, joined by name. Its columns can then serve as `label`
+    or `batch`."""
+
+    aliases: File | None = None
+    """A table that renames genes or antibodies from its first column to its second."""
+
+    orthologues: File | None = None
+    """A table of the query's genes in its first column, and their orthologues in the reference's
+    species in its second."""
+
+
+class Limits(Options):
+    """Fixed bounds on one modality of the reference. Counts and features are inclusive."""
+
+    min_features: int | None = Field(None, ge=0)
+    """The fewest detected features in a cell. It replaces the bound that adapts to the data."""
+
+    max_features: int | None = Field(None, ge=1)
+    """The most detected features in a cell."""
+
+    min_counts: float | None = Field(None, ge=0)
+    """The lowest total count of a cell."""
+
+    max_counts: float | None = Field(None, gt=0)
+    """The highest total count of a cell."""
+
+    min_cells: int = Field(0, ge=0)
+    """Features detected in fewer of the kept cells are left out."""
+
 
 class QualityOptions(Options):
     """Which reference cells are kept."""
+
+    adaptive: bool = True
+    """Remove cells that are nearly empty, or mostly mitochondrial, for their cell type."""
+
+    rna: Limits = Limits()
+    """Fixed bounds on RNA."""
+
+    atac: Limits = Limits()
+    """Fixed bounds on ATAC."""
+
+    adt: Limits = Limits()
+    """Fixed bounds on protein."""
+
+    max_mitochondrial: float | None = Field(None, gt=0, le=1)
+    """Cells with this share of mitochondrial RNA counts, or more, are removed. It replaces the
+    bound that adapts to the data."""
+
+    doublets: Literal["ignore", "flag", "remove"] = "ignore"
+    """Whether to look for likely doublets with Scrublet, and whether they stay in the reference."""
+
+    paired_only: bool = False
+    """Keep only cells that have every modality, even if they are the minority. Otherwise a
+    modality that most cells lack is left out."""
+
+    max_cells: int = Field(50_000, ge=10)
+    """A larger reference is sampled down to this size before it is read, the most common cell
+    types first."""

@@ -1,0 +1,76 @@
+"""Cells found by name: in another modality, or in a table about them."""
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.errors import InputError, listing
+
+# Ways in which tools respell a barcode, from the slightest. Each is a pattern and its replacement.
+_RESPELLINGS = {
+    "their punctuation": (r"[\W_]", "."),
+    "their numeric suffix": (r"(?<=[A-Za-z])[\W_]\d+$", ""),
+    "their prefix and suffix": (r"^.*?([ACGT]{12,}).*$", r"\1"),
+}
+
+
+def find_cells(names: pd.Index, among: pd.Index) -> tuple[np.ndarray, str | None]:
+    """The position of each name among unique others, or -1; and what had to be disregarded.
+
+    A respelling counts only if it keeps the cells of both sides apart, and matches most of them.
+    """
+    found = among.get_indexer(names)
+    if not (found >= 0).any():
+        for way, (pattern, replacement) in _RESPELLINGS.items():
+            ours, theirs = (x.str.replace(pattern, replacement, regex=True) for x in (names, among))
+            if ours.nunique() == names.nunique() and theirs.is_unique:
+                loose = theirs.get_indexer(ours)
+                if (loose >= 0).sum() > min(len(names), len(among)) / 2:
+                    return loose, way
+    return found, None
+
+
+def join_table(obs: pd.DataFrame, table: pd.DataFrame) -> tuple[pd.DataFrame, object, str]:
+    """A table's other columns for each cell, the key's name, and a note on the join.
+
+    The key is the column, or index, that names the cells. Failing that, the table may describe
+    samples, under the name of a column of ``obs``.
+    """
+    keys = {name: column for name, column in table.items() if column.dtype.kind not in "fb"}
+    if not isinstance(table.index, pd.RangeIndex):
+        keys = {None: table.index.to_series()} | keys
+    cells = obs.index.astype(str)
+    tries = [(name, cells, "cell") for name in keys]
+    # The column that names most cells comes first, since row numbers may match by chance.
+    tries.sort(key=lambda item: -keys[item[0]].astype(str).isin(cells).sum())
+    by_sample = {str(name).lower(): name for name in obs}
+    tries += [
+        (name, pd.Index(obs[by_sample[str(name).lower()]].astype(str)), str(name))
+        for name, column in keys.items()
+        if str(name).lower() in by_sample and not column.dropna().duplicated().any()
+    ]
+    for name, names, unit in tries:
+        key = pd.Index(keys[name].astype(str))
+        first = ~key.duplicated() & keys[name].notna().to_numpy()
+        found, way = find_cells(names, key[first])
+        if (found >= 0).any():
+            rest = (table if name is None else table.drop(columns=name)).reset_index(drop=True)
+            _require_agreement(rest[key.isin(names)], key[key.isin(names)])
+            joined = rest[first].reset_index(drop=True).reindex(found).set_axis(obs.index)
+            covered = f"{(found >= 0).sum():,} of {len(obs):,} cells"
+            how = f"{unit} names, disregarding {way}," if way else f"{unit} names,"
+            return joined, name or "its index", f"A table was joined by {how} and covers {covered}."
+    raise InputError(
+        f"No column of the table names the cells. They are called {listing(cells, limit=3)}, but "
+        f"its first row is {listing(table.iloc[:1].to_numpy().ravel(), limit=4)}. Add a column of "
+        "the cells' or samples' names, spelt as in the data."
+    )
+
+
+def _require_agreement(rows: pd.DataFrame, key: pd.Index) -> None:
+    if not key.is_unique:
+        distinct = rows.set_axis(range(rows.shape[1]), axis=1).assign(key=key).drop_duplicates()
+        if len(torn := distinct["key"][distinct["key"].duplicated()].unique()):
+            raise InputError(
+                f"The table has differing rows for {listing(torn, limit=3)}. Keep one row for each "
+                "name; if samples share barcodes, make these unique in the table and the data."
+            )

@@ -1,0 +1,180 @@
+"""Modalities side by side, joined by barcode; and samples one after another."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.errors import InputError, listing
+from phenoweave.io.barcodes import find_cells
+from phenoweave.io.pairing import pair_features
+from phenoweave.io.regroup import targets_of
+from phenoweave.io.source import Assembled, LazyAssay, LazySource, Regrouped
+from phenoweave.modalities import MODALITIES
+
+
+def joined(sources: list[LazySource], obs: pd.DataFrame | None = None) -> LazySource:
+    """Sources of different modalities as one. ``obs``, a MuData's own table, gives the order."""
+    order = list(MODALITIES)
+    sources = sorted(sources, key=lambda source: order.index(next(iter(source.assays))))
+    notes = [note for source in sources for note in source.notes]
+    cells, positions = _union(sources, notes)
+    table = pd.DataFrame(index=cells)
+    if obs is not None and cells.equals(obs.index):
+        table = obs.copy(deep=False)
+    elif obs is not None and obs.index.is_unique and cells.is_unique:
+        at = obs.index.get_indexer(cells)
+        moved = np.argsort(np.where(at < 0, len(obs), at), kind="stable")
+        table, positions = obs.reindex(cells[moved]), [rows[moved] for rows in positions]
+
+    assays: dict[str, LazyAssay] = {}
+    columns: dict[str, dict[str, pd.Series]] = {}
+    for source, rows in zip(sources, positions, strict=True):
+        aligned = np.array_equal(rows, np.arange(len(source)))
+        for modality, assay in source.assays.items():
+            moved_assay = Assembled(assay.features, assay.scale, [assay], np.minimum(rows, 0), rows)
+            assays[modality] = assay if aligned else moved_assay
+        own = source.obs if aligned else source.obs.reset_index(drop=True).reindex(rows)
+        for name, column in own.set_axis(table.index).items():
+            columns.setdefault(name, {})[next(iter(source.assays))] = column
+    extra = _modality_columns(table, columns)
+    table = pd.concat([table.drop(columns=list(extra), errors="ignore"), extra], axis=1)
+    simulated = any(source.simulated for source in sources)
+    return LazySource({m: assays[m] for m in order if m in assays}, table, tuple(notes), simulated)
+
+
+def _union(sources: list[LazySource], notes: list[str]) -> tuple[pd.Index, list[np.ndarray]]:
+    """All cells, and where each is in every source, or -1."""
+    cells = sources[0].obs.index
+    if all(source.obs.index.equals(cells) for source in sources):
+        return cells, [np.arange(len(cells))] * len(sources)
+    places = []
+    for source in sources:
+        names, title = source.obs.index, _title(source)
+        if not names.is_unique:
+            raise InputError(
+                f"The modalities list different cells, and {title} repeats the barcodes "
+                f"{listing(names[names.duplicated()], limit=3)}, so they cannot be paired. Make "
+                "the barcodes unique, or read one modality with inputs.modalities=."
+            )
+        at, way = find_cells(names, cells)
+        if not (at >= 0).any():
+            raise InputError(
+                f"{_title(sources[0])} and {title} share no cells: their barcodes look like "
+                f"{listing(cells, limit=2)} and {listing(names, limit=2)}. If they are paired, "
+                "give them the same barcodes; if not, read one with inputs.modalities=."
+            )
+        if way:
+            notes.append(f"The barcodes of {title} were matched by disregarding {way}.")
+        new = at < 0
+        at[new] = len(cells) + np.arange(new.sum())
+        cells = cells.append(names[new])
+        places.append(at)
+    positions = [pd.Index(at).get_indexer(np.arange(len(cells))) for at in places]
+    complete = np.all(np.array(positions) >= 0, axis=0).sum()
+    sizes = ", ".join(f"{len(source):,} in {_title(source)}" for source in sources)
+    notes.append(f"Modalities were joined by barcode: {sizes}, and {complete:,} in all of them.")
+    return cells, positions
+
+
+def _modality_columns(
+    table: pd.DataFrame, columns: dict[str, dict[str, pd.Series]]
+) -> pd.DataFrame:
+    """A column that the modalities agree on keeps its name; others become ``rna:name``."""
+    extra = {}
+    for name, versions in columns.items():
+        merged, *others = ([table[name]] if name in table else []) + list(versions.values())
+        agreed = True
+        for other in (other for other in others if not other.equals(merged)):
+            ours, theirs = merged.to_numpy(object), other.to_numpy(object)
+            both = pd.notna(ours) & pd.notna(theirs)
+            agreed &= bool((ours[both] == theirs[both]).all())
+            merged = pd.Series(np.where(pd.notna(ours), ours, theirs), table.index).infer_objects()
+        extra |= {name: merged} if agreed else {f"{m}:{name}": v for m, v in versions.items()}
+    return pd.DataFrame({name: column.array for name, column in extra.items()}, index=table.index)
+
+
+def stacked(sources: list[LazySource], names: list[str]) -> LazySource:
+    """Samples as one source, on the features that all of them measured."""
+    sizes = [len(source) for source in sources]
+    owners = np.repeat(np.arange(len(sources)), sizes)
+    rows = np.concatenate([np.arange(size) for size in sizes])
+    notes = [f"{len(sources)} samples were read: {listing(names)}."]
+    for note in dict.fromkeys(note for source in sources for note in source.notes):
+        having = [name for name, s in zip(names, sources, strict=True) if note in s.notes]
+        notes.append(note if having == names else f"In {listing(having, limit=3)}: {note}")
+
+    assays: dict[str, LazyAssay] = {}
+    for modality in (m for m in MODALITIES if any(m in source.assays for source in sources)):
+        has = np.array([modality in source.assays for source in sources])
+        samples = {n: s.assays[modality] for n, s, h in zip(names, sources, has, strict=True) if h}
+        pieces = _on_common_features(samples, modality, notes)
+        scales = {piece.scale for piece in pieces}
+        if len(scales) > 1 and scales != {"counts", "normalised"}:
+            found = ", ".join(f"{name} is {assay.scale}" for name, assay in samples.items())
+            raise InputError(f"The samples' values differ: {found}. Give the counts of each.")
+        scale = pieces[0].scale if len(scales) == 1 else "normalised"
+        piece_of = np.where(has, np.cumsum(has) - 1, -1)
+        assays[modality] = Assembled(pieces[0].features, scale, pieces, piece_of[owners], rows)
+
+    obs = pd.concat([source.obs for source in sources])
+    sample = pd.Categorical.from_codes(owners, names)
+    if obs.index.nunique() < sum(source.obs.index.nunique() for source in sources):
+        obs.index = pd.Index(np.asarray(sample, object) + "_" + obs.index.to_numpy(object))
+        notes.append("The samples share barcodes, so each cell's name starts with its sample's.")
+    column = "file" if "sample" in obs else "sample"
+    notes.append(f"The column {column!r} tells the samples apart, and can serve as batch=.")
+    simulated = any(source.simulated for source in sources)
+    return LazySource(assays, obs.assign(**{column: sample}), tuple(notes), simulated)
+
+
+def _on_common_features(
+    samples: dict[str, LazyAssay], modality: str, notes: list[str]
+) -> list[LazyAssay]:
+    (first, lead), *_ = samples.items()
+    links = [
+        pair_features(
+            lead.features, assay.features, modality, sides=(f"sample {first}", f"sample {name}")
+        )[0]
+        for name, assay in samples.items()
+    ]
+    common = np.flatnonzero(np.all([link.getnnz(axis=0) for link in links], axis=0))
+    noun = MODALITIES[modality].features
+    if not len(common):
+        raise InputError(f"No {noun} are in all of the samples. Give them one at a time.")
+    if len(common) < max(len(assay.features) for assay in samples.values()):
+        notes.append(f"Only the {len(common):,} {noun} that all samples have were kept.")
+    features = lead.features.take(common)
+    return [
+        Regrouped(features, assay.scale, assay, targets_of(link[:, common]))
+        for assay, link in zip(samples.values(), links, strict=True)
+    ]
+
+
+def side_by_side(sources: list[LazySource], names: list[str]) -> LazySource:
+    """Several files as one source: modalities of the same cells, or else samples."""
+    modalities = [modality for source in sources for modality in source.assays]
+    if len(set(modalities)) == len(modalities):
+        return joined(sources)
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for at, source in enumerate(sources):
+        groups.setdefault(tuple(source.assays), []).append(at)
+    if len(groups) == 1 or sum(map(len, groups)) > len(set(modalities)):
+        return stacked(sources, names)
+    if len({len(members) for members in groups.values()}) > 1:
+        raise InputError(
+            f"The files {listing(names)} are not one of each modality for every sample. Name only "
+            "those that belong together, or one modality's with inputs.modalities=."
+        )
+    # A file for each modality of each sample: the n-th of one kind goes with the n-th of another.
+    samples = list(zip(*groups.values(), strict=True))
+    paired = stacked(
+        [joined([sources[at] for at in sample]) for sample in samples],
+        [names[sample[0]] for sample in samples],
+    )
+    pairs = listing(" with ".join(names[at] for at in sample) for sample in samples)
+    return replace(paired, notes=(f"Files were paired in their order: {pairs}.", *paired.notes))
+
+
+def _title(source: LazySource) -> str:
+    return " and ".join(MODALITIES[modality].title for modality in source.assays)

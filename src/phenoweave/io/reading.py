@@ -1,0 +1,207 @@
+"""The ways in: any file, folder or object as a source of row blocks, or as a MuData."""
+
+import re
+import tarfile
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Source
+from phenoweave.errors import InputError, listing
+from phenoweave.io import own_files, paths, scverse, tenx
+from phenoweave.io.barcodes import join_table
+from phenoweave.io.chunks import open_store, reporting_damage
+from phenoweave.io.combining import joined, side_by_side
+from phenoweave.io.contents import Contents, Part
+from phenoweave.io.expression import table_contents
+from phenoweave.io.features import made_unique, renamed
+from phenoweave.io.kinds import modality_named
+from phenoweave.io.limits import require_memory
+from phenoweave.io.matrices import InMemory
+from phenoweave.io.slots import candidates, choose, require_layer
+from phenoweave.io.source import LazyAssay, LazySource, Regrouped
+from phenoweave.io.tables import is_table, read_table
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.preprocessing import ReadOptions
+
+if TYPE_CHECKING:
+    from mudata import MuData
+
+# Modalities of a MuData whose features could be mistaken for genes.
+_NOT_EXPRESSION = re.compile("guide|crispr|rna_?g|grna|gdo|hto|hash|activ|motif|airr|tcr|bcr")
+
+
+def read(path: str | Path, *, embedded: bool = False, **options: Any) -> "MuData":
+    """Read any supported file, folder, pattern or ``a+b`` into memory.
+
+    The result has the modalities "rna", "atac" and "adt" that were found, as linear values, and
+    lists what was decided in ``uns["notes"]``. ``options`` are those of ``ReadOptions``.
+    """
+    from mudata import MuData
+
+    cells = open_source(path, ReadOptions.model_validate(options), embedded=embedded).take()
+    with warnings.catch_warnings(action="ignore"):  # mudata's, of repeated names and new defaults
+        modalities = {m: own_files.as_anndata(a, cells.obs) for m, a in cells.assays.items()}
+        data = MuData(modalities)
+    data.obs = cells.obs.copy()
+    data.uns.update(notes=list(cells.notes), **({"simulated": True} if cells.simulated else {}))
+    return data
+
+
+def as_source(data: Any, options: ReadOptions = ReadOptions(), *, embedded: bool = False) -> Source:
+    """An AnnData, MuData, path or source as a source. Nothing is copied or changed."""
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, str | Path):
+        return open_source(data, options, embedded=embedded)
+    if not (hasattr(data, "obs") and hasattr(data, "uns")):
+        raise InputError(f"Expected an AnnData, a MuData or a path, not a {type(data).__name__}.")
+    contents = scverse.memory_contents(data, options.layer)
+    return _finished([_interpreted(contents, options, embedded=embedded)], ["the data"], options)
+
+
+def open_source(
+    path: str | Path, options: ReadOptions = ReadOptions(), *, embedded: bool = False
+) -> Source:
+    """Open a file, folder, pattern or ``a+b``. Matrices are read later, block by block."""
+    files = paths.locate(path)
+    if not files:
+        raise InputError(f"{str(path)!r} names no file.")
+    if len(files) == 1 and (own := own_files.open_cells(files[0])) is not None:
+        return _finished([own.only(*options.modalities or own.assays)], [str(path)], options)
+    sources, names = [], []
+    for file, name in zip(files, paths.sample_names(files), strict=True):
+        for inner, contents in _contents(file, options).items():
+            try:
+                source = _interpreted(contents, options, embedded=embedded)
+            except InputError as error:
+                raise InputError(f"{file.name}: {error}") from error
+            sources.append(replace(source, origin=file))
+            names.append(inner or name)
+    return _finished(sources, names, options)
+
+
+def _contents(path: Path, options: ReadOptions) -> dict[str, Contents]:
+    """What a file holds, by sample where it is an archive of several."""
+    if paths.is_market(path):
+        return {"": tenx.market_contents(path)}
+    if is_table(path):
+        return {"": table_contents(path, options.features_in)}
+    if path.name.lower().endswith((".tar", ".tar.gz", ".tgz")):
+        return _unpacked(path, options)
+    if not (path.is_dir() or h5py.is_hdf5(path) or ".h5" in path.suffix):
+        raise InputError(
+            f"{path} is not of a kind that can be read. Give an h5ad, h5mu or 10x HDF5 file, a zarr "
+            "store, a 10x matrix folder, or an expression table as CSV, TSV or xlsx."
+        )
+    with open_store(path) as root:
+        if "obs" in root or "mod" in root:
+            return {"": scverse.stored_contents(path, root, options.layer)}
+        return {"": tenx.hdf5_contents(path, root, options.layer)}
+
+
+def _unpacked(path: Path, options: ReadOptions) -> dict[str, Contents]:
+    """The contents of a tar archive, in memory, since the unpacked files do not stay."""
+    with TemporaryDirectory() as folder:
+        with reporting_damage(path):
+            try:
+                with tarfile.open(path) as archive:
+                    require_memory(sum(member.size for member in archive), f"{path}, unpacked,")
+                    archive.extractall(folder, filter="data")
+            except tarfile.TarError as error:
+                raise ValueError(error) from error
+        files = paths.locate(folder)
+        names = paths.sample_names(files) if len(files) > 1 else [""]
+        found = {}
+        for file, name in zip(files, names, strict=True):
+            for inner, contents in _contents(file, options).items():
+                for part in contents.parts:
+                    rows = slice(0, len(part.obs))
+                    part.slots[:] = [
+                        replace(slot, matrix=InMemory(slot.matrix.read(rows)))
+                        for slot in part.slots
+                    ]
+                found[inner or name] = contents
+    return found
+
+
+def _interpreted(contents: Contents, options: ReadOptions, *, embedded: bool) -> LazySource:
+    """Decide which modalities there are, and where each one's values come from."""
+    require_layer(contents.parts, options.layer)
+    sources: list[LazySource] = []
+    taken: set[str] = set()
+    left_out: list[str] = []
+    # Parts with a known name come first; of the others, the widest is most likely the real one.
+    for part in sorted(contents.parts, key=lambda p: (not modality_named(p.name), -_width(p))):
+        if not len(part.obs):
+            raise InputError("There are no cells in the data.")
+        obs = part.obs.set_axis(part.obs.index.astype(str), copy=False)
+        assays, notes = {}, []
+        for kind, found in candidates(part, options).items():
+            wanted = kind in (options.modalities or MODALITIES) and kind not in taken
+            if not wanted or _NOT_EXPRESSION.search(part.name.lower()):
+                left_out.append(part.name or kind)
+                continue
+            chosen, said = choose(found, obs.index, kind, options, embedded=embedded)
+            assays[kind], more = _named_uniquely(chosen, kind, options)
+            if part.name and not modality_named(part.name):
+                said.append(f"The modality {part.name!r} was read as {MODALITIES[kind].title}.")
+            notes += said + more
+        if assays:
+            taken |= set(assays)
+            assays = {modality: assays[modality] for modality in MODALITIES if modality in assays}
+            sources.append(LazySource(assays, obs, tuple(notes)))
+    notes = [*contents.notes, *[f"Not read: {listing(dict.fromkeys(left_out))}."] * bool(left_out)]
+    if not sources:
+        return LazySource({}, pd.DataFrame(), tuple(notes))
+    source = sources[0] if len(contents.parts) == 1 and contents.obs is None else None
+    source = source or joined(sources, contents.obs)
+    return replace(source, notes=(*notes, *source.notes), simulated=contents.simulated)
+
+
+def _width(part: Part) -> int:
+    return max((len(slot.var) for slot in part.slots), default=0)
+
+
+def _named_uniquely(
+    assay: LazyAssay, modality: str, options: ReadOptions
+) -> tuple[LazyAssay, list[str]]:
+    features, notes = assay.features, []
+    for key in ("aliases", "orthologues") if not MODALITIES[modality].genomic else ():
+        if path := getattr(options, key):
+            before = features.names
+            features = renamed(features, read_table(path), across_species=key == "orthologues")
+            count, noun = np.sum(before != features.names), MODALITIES[modality].features
+            notes.append(f"The table of {key} renamed {count:,} of {len(before):,} {noun}.")
+    features, targets, more = made_unique(features, modality)
+    if targets is None:
+        return replace(assay, features=features), notes + more
+    return Regrouped(features, assay.scale, assay, targets), notes + more
+
+
+def _finished(sources: list[LazySource], names: list[str], options: ReadOptions) -> LazySource:
+    """One source from all files, without modalities that are of no use beside the others."""
+    useful = {name: source for name, source in zip(names, sources, strict=True) if source.assays}
+    if not useful and not (len(sources) == 1 and sources[0].origin and not sources[0].notes):
+        raise InputError(
+            f"No matrix of {listing(options.modalities or MODALITIES)} was found in "
+            f"{listing(names)}. {' '.join(sources[0].notes)} Check the file, and inputs.modalities=."
+        )
+    source = next(iter(useful.values()), sources[0])
+    if len(useful) > 1:
+        source = side_by_side(list(useful.values()), list(useful))
+    linear = [modality for modality, scale in source.scales.items() if scale != "scaled"]
+    if linear and (scaled := [MODALITIES[m].title for m in source.assays if m not in linear]):
+        note = f"{' and '.join(scaled)} was left out, since it has only scaled values."
+        source = replace(source.only(*linear), notes=(*source.notes, note))
+    if options.metadata:
+        table, _, note = join_table(source.obs, read_table(options.metadata))
+        obs = pd.concat([source.obs.drop(columns=list(table), errors="ignore"), table], axis=1)
+        source = replace(source, obs=obs, notes=(*source.notes, note))
+    return source

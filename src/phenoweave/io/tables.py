@@ -1,0 +1,166 @@
+"""The one reader of tables that people type and spreadsheets save: CSV, TSV and xlsx."""
+
+import csv
+import gzip
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pandas as pd
+
+from phenoweave.errors import InputError, listing, suggestion
+from phenoweave.io.chunks import reporting_damage
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".gct", ".xlsx")
+_SEPARATORS = "\t;,|"
+_PREVIEW = 50  # rows from which the layout is judged
+_DECIMAL_COMMA = r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?"
+# Three digits after the only comma could be thousands just as well.
+_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})?|0"
+
+Row = list[str]
+
+
+def is_table(path: str | Path) -> bool:
+    """Whether a name is that of a table's file."""
+    return str(path).lower().removesuffix(".gz").endswith(SUFFIXES)
+
+
+def plain_header(name: object) -> str:
+    """A column's name in lower case, with underscores between its words."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip()).lower()
+
+
+def read_table(path: str | Path, *, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """Read a table as text, under plain headers. Only an empty cell is missing: ``NA`` is text.
+
+    ``columns`` must be present. Numbers with a decimal comma are given a point.
+    """
+    path = Path(path).expanduser()
+    header, rows = header_and_rows(path, columns=columns)
+    body = pd.DataFrame([row for row in rows if row != header], dtype=object)
+    body = body.reindex(columns=range(max(body.shape[1], len(header))))
+    body = body.astype(object).where(body.notna() & (body != ""), None)
+    names = [plain_header(name) for name in header] + [""] * (body.shape[1] - len(header))
+    kept = [at for at, name in enumerate(names) if name or body[at].notna().any()]
+    names = [names[at] or f"column_{at + 1}" for at in kept]
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"{path} has two columns named {listing(repeated)}. Rename one.")
+    for name in columns:
+        if name not in names:
+            raise InputError(
+                f"{path} needs a column {name!r}, but its header has {listing(names)}."
+                + suggestion(name, names)
+            )
+    return pd.DataFrame({name: _cleaned(body[at]) for name, at in zip(names, kept, strict=True)})
+
+
+def header_and_rows(path: Path, *, columns: Sequence[str] = ()) -> tuple[Row, Iterator[Row]]:
+    """The header, below any title, and the rows under it. Cells are stripped; no row is empty."""
+    if not path.is_file():
+        raise InputError(f"There is no table {path}. Check the path.")
+    cells = _workbook_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
+    rows = (row for row in (list(map(str.strip, row)) for row in cells) if any(row))
+    preview = list(islice(rows, _PREVIEW))
+    if not preview:
+        raise InputError(f"{path} is empty. It needs a header and at least one row.")
+    header, first = _find_header(preview, columns)
+    return header, chain(preview[first:], rows)
+
+
+def _find_header(preview: list[Row], columns: Sequence[str]) -> tuple[Row, int]:
+    """The header, and the position of the first row of data."""
+    filled = [sum(map(bool, row)) for row in preview]
+    usual = max(Counter(filled[::-1]).items(), key=lambda item: (item[1], item[0]))[0]
+    named = (at for at, row in enumerate(preview) if set(columns) <= set(map(plain_header, row)))
+    margin = min(next(i for i, cell in enumerate(row) if cell) for row in preview)
+    full = (
+        at
+        for at, row in enumerate(preview)
+        if filled[at] + (not row[margin]) >= max(usual, min(2, max(filled)))
+    )
+    at = next(chain(named if columns else (), full))
+    header, below = preview[at], preview[at + 1 :]
+    if columns or not _is_data(header, below):
+        # R's write.table leaves out the header of its row names.
+        short = below and all(len(row) == len(header) + 1 and row[-1] for row in below)
+        return [""] * bool(short) + header, at + 1
+    above = preview[at - 1] if at else []
+    return ["", *above] if len(above) == len(header) - 1 else [""] * len(header), at
+
+
+def _is_data(row: Row, below: list[Row]) -> bool:
+    """Whether a row's cells recur beneath it, or are measurements, which no header's are."""
+    others = [other for other in below if other != row]
+    columns = [{other[at] for other in others if at < len(other)} for at in range(len(row))]
+    like_data = [
+        cell in column or bool(re.fullmatch(r"-?\d+[.,]\d+([eE].*)?|0", cell))
+        for cell, column in zip(row, columns, strict=True)
+        if cell
+    ]
+    numbered = row[1:] == [str(number) for number in range(len(row) - 1)] and len(row) > 3
+    return sum(like_data) >= max(len(like_data) - 1, 1) / 2 and not numbered
+
+
+def _text_rows(path: Path) -> Iterator[Row]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with reporting_damage(path), opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+        try:
+            lines = list(islice(file, 2 * _PREVIEW))
+            separator = max(_SEPARATORS, key=lambda candidate: _evenness(lines, candidate))
+            if not _evenness(lines, separator)[0] and _evenness(lines, " ")[0] > 0.6:
+                separator = " " if len(lines) > 2 and lines[0].count(" ") > 2 else separator
+            yield from _split(chain(lines, file), separator, strict=True)
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as an xlsx workbook."
+            ) from error
+        except csv.Error as error:
+            raise InputError(
+                f"{path} has a quotation mark that is not closed where its cell ends ({error}). "
+                "Mend it, or save the table from a spreadsheet."
+            ) from error
+
+
+def _split(lines: Iterator[str] | list[str], separator: str, *, strict: bool) -> Iterator[Row]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _evenness(lines: list[str], separator: str) -> tuple[float, float]:
+    """The share of rows that a separator splits at all, and splits into the usual number."""
+    try:
+        widths = [
+            len(row) for row in _split(lines, separator, strict=False) if "".join(row).strip()
+        ]
+    except csv.Error:  # a whole wide line in one cell
+        return 0, 0
+    split = Counter(width for width in widths if width > 1)
+    return split.total() / max(len(widths), 1), max(split.values(), default=0) / max(len(widths), 1)
+
+
+def _workbook_rows(path: Path) -> Iterator[Row]:
+    """The first sheet that holds anything."""
+    with reporting_damage(path):
+        try:
+            book = pd.ExcelFile(path, engine="openpyxl")
+        except BadZipFile as error:
+            raise ValueError("it is not an xlsx workbook") from error
+        with book:
+            sheets = (
+                book.parse(name, header=None, dtype=str, na_filter=False)
+                for name in book.sheet_names
+            )
+            sheet = next((sheet for sheet in sheets if sheet.size), pd.DataFrame())
+    yield from sheet.to_numpy().tolist()
+
+
+def _cleaned(column: pd.Series) -> pd.Series:
+    values = pd.Series(column.dropna().unique(), dtype=object)
+    if values.str.contains(",").any() and values.str.fullmatch(_DECIMAL_COMMA).all():
+        return column if values.str.fullmatch(_THOUSANDS).all() else column.str.replace(",", ".")
+    if values.str.startswith("'").any():  # as write_csv guards text against spreadsheets
+        return column.str.replace(r"^'(?=[=+@-])", "", regex=True)
+    return column

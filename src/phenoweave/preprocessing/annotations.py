@@ -1,0 +1,129 @@
+"""Columns about the cells, found by the names that users give, and read as labels."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.errors import InputError, listing, suggestion
+from phenoweave.io import is_table, read_table
+from phenoweave.io.barcodes import join_table
+from phenoweave.io.paths import split_at_plus
+from phenoweave.io.tables import plain_header
+
+MAX_CLASSES = 10_000
+_FEW = 40  # so many distinct values may be classes however small the data, as in a bulk reference
+_MISSING = ("", "nan", "NaN", "<NA>")  # what ``astype(str)`` makes of a missing value
+_LABEL_HEADERS = r"cell_?types?|labels?|annotations?"
+
+Label = str | Path | Sequence[str] | pd.DataFrame | pd.Series
+
+
+def find_column(obs: pd.DataFrame, name: str, *, key: str = "batch") -> pd.Series:
+    """The column that a user means, whatever its letter case or modality prefix.
+
+    ``key`` is the setting that the error tells them to change.
+    """
+    found = _columns_named(obs, str(name))
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be {listing(found)}. Name one of them as {key}=.")
+    if not found:
+        raise InputError(
+            f"The cells have no column {name!r}.{suggestion(str(name), obs.columns)} Their columns "
+            f"are {listing(obs.columns, limit=30)}. Correct {key}=, or add a table about the cells "
+            "as inputs.metadata=."
+        )
+    return obs[found[0]]
+
+
+def _columns_named(obs: pd.DataFrame, name: str) -> list[str]:
+    def bare(column: object) -> str:
+        return plain_header(str(column).split(":", 1)[-1])
+
+    return (
+        [column for column in obs if str(column) == name]
+        or [column for column in obs if plain_header(column) == plain_header(name)]
+        or [column for column in obs if bare(column) == plain_header(name)]
+        or [column for column in obs if plain_header(column) == bare(name)]
+    )
+
+
+def label_layers(obs: pd.DataFrame, label: Label) -> tuple[pd.DataFrame, list[str]]:
+    """Each layer that ``label`` names as text, None where a cell has none; and notes."""
+    if isinstance(label, str | Path) and str(label) not in obs and is_table(label):
+        label = read_table(label)
+    if isinstance(label, pd.Series):
+        label = label.to_frame(label.name or "label")
+    if isinstance(label, pd.DataFrame):
+        columns, notes = _from_table(obs, label)
+    else:
+        names = split_at_plus(label, lambda name: bool(_columns_named(obs, name)))  # type: ignore[arg-type]
+        columns, notes = {name: find_column(obs, name, key="label") for name in names}, []
+    if not columns:
+        raise InputError("label= names no column. Name one, or leave it out to derive labels.")
+    for name, column in columns.items():
+        if fault := _why_not_labels(column):
+            raise InputError(f"The column {name!r} {fault}")
+    layers = {name: _as_text(column) for name, column in columns.items()}
+    return pd.DataFrame(layers, index=obs.index, dtype=object), notes
+
+
+def without_ignored(
+    labels: pd.DataFrame, ignore: str | Iterable[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The labels with those to ignore made missing, and the names that no cell had."""
+    known = {label for _, layer in labels.items() for label in layer.dropna().unique()}
+    names = split_at_plus(ignore, known.__contains__)
+    kept = labels.where(~labels.isin(names), None) if names else labels
+    return kept, [name for name in names if name not in known]
+
+
+def _from_table(obs: pd.DataFrame, table: pd.DataFrame) -> tuple[dict[str, pd.Series], list[str]]:
+    """Every column of labels in a table. One that is called so comes first."""
+    joined, key, note = join_table(obs, table)
+    # Judged on the table, so that the layers do not depend on which cells have been kept.
+    faults = {name: _why_not_labels(table[name]) for name in joined}
+    names = [name for name, fault in faults.items() if not fault]
+    if not names:
+        reasons = " ".join(f"{name!r} {fault}" for name, fault in list(faults.items())[:3])
+        raise InputError(f"The table has no column of labels beside {key!r}. {reasons}")
+    preferred = pd.Index(names).astype(str).map(plain_header).str.fullmatch(_LABEL_HEADERS)
+    names = [names[at] for at in np.argsort(~preferred, kind="stable")]
+    layers = f"Its layers of labels are {listing(names)}, of which the first is classified."
+    return {str(name): joined[name] for name in names}, [f"{note} {layers}"]
+
+
+def _why_not_labels(column: pd.Series) -> str | None:
+    values = column.dropna()
+    distinct = pd.Series(values.unique(), dtype=object)
+    if distinct.empty:
+        return "is empty. Name another with label=."
+    numbers = pd.to_numeric(distinct[:200], errors="coerce")
+    many = len(distinct) > max(_FEW, len(values) / 2)
+    fractions = (numbers % 1 > 0).any() and len(distinct) > min(_FEW, max(len(values) / 2, 8))
+    if numbers.notna().mean() > 0.95 and (fractions or len(distinct) > 1000):
+        return (
+            f"holds {len(distinct):,} different numbers, so it is a measurement or an ID and not a "
+            "label. Name another with label=. To score it, give it as phenotypes.continuous=."
+        )
+    if many or len(distinct) > MAX_CLASSES:
+        kind = "it looks like an ID" if many else f"it is over the limit of {MAX_CLASSES:,} classes"
+        return (
+            f"has {len(distinct):,} different values in {len(values):,} cells, such as "
+            f"{listing(distinct, limit=2)}: {kind}. Name a column of cell types with label=."
+        )
+    return None
+
+
+def _as_text(column: pd.Series) -> np.ndarray:
+    """Cluster 3 is "3" whether it was stored as an integer or, beside missing values, as 3.0."""
+    codes, values = pd.factorize(column)
+    text = [_spelt(value) for value in values.to_numpy(object)]
+    return np.array([*(None if name in _MISSING else name for name in text), None], object)[codes]
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.7g}" if value % 1 else f"{value:.0f}"
+    return (value.decode() if isinstance(value, bytes) else str(value)).strip()

@@ -1,0 +1,48 @@
+"""Likely doublets, by scanpy's Scrublet (Wolock et al. 2019)."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Source
+from phenoweave.errors import InputError
+
+THRESHOLD = 0.25
+_RUN = 10_000  # about the cells of one 10x channel; it bounds Scrublet's dense matrices
+_FEWEST = 100
+
+
+def flag_doublets(source: Source, *, seed: int) -> pd.DataFrame:
+    """``doublet_score`` and ``likely_doublet`` for each cell, from its RNA counts.
+
+    Cells are compared within runs of about 10,000 consecutive ones. A cell with hardly any counts
+    scores 0.
+    """
+    if source.scales.get("rna") != "counts" or len(source) < _FEWEST:
+        raise InputError(
+            f"Doublets can be found only in the RNA counts of at least {_FEWEST} cells. Set "
+            "quality.doublets=ignore."
+        )
+    import scanpy as sc
+
+    scores = pd.Series(np.zeros(len(source)))
+    for run in source.blocks(-(-len(source) // -(-len(source) // _RUN))):
+        counts = source.take(run).assays["rna"].matrix
+        rows = np.flatnonzero(np.diff(counts.indptr) >= 10)
+        if len(rows) < _FEWEST:
+            continue
+        data = sc.AnnData(counts[rows], obs=pd.DataFrame(index=(run.start + rows).astype(str)))
+        components = int(np.clip(min(data.shape) // 20, 2, 30))
+        with warnings.catch_warnings(action="ignore"):
+            sc.pp.scrublet(
+                data,
+                n_prin_comps=components,
+                threshold=THRESHOLD,
+                use_approx_neighbors=False,
+                verbose=False,
+                random_state=seed,
+            )
+        scores[run.start + rows] = data.obs["doublet_score"].fillna(0).to_numpy()
+    table = pd.DataFrame({"doublet_score": scores, "likely_doublet": scores > THRESHOLD})
+    return table.set_axis(source.obs.index)

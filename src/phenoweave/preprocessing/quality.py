@@ -1,0 +1,174 @@
+"""From a reference as it was opened to the cells that are learned from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Assay, Cells, Source
+from phenoweave.errors import InputError, listing, suggestion
+from phenoweave.findings import Findings
+from phenoweave.folds import capped_sample
+from phenoweave.linalg.rows import select_columns
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.preprocessing import QualityOptions
+from phenoweave.preprocessing.annotations import Label, label_layers, without_ignored
+from phenoweave.preprocessing.doublets import flag_doublets
+from phenoweave.preprocessing.filters import (
+    Filter,
+    adaptive_filters,
+    fixed_filters,
+    limits_of,
+    measure,
+)
+
+_SHOWN = 5000  # cells in a figure
+_PLACEHOLDERS = ("na", "n/a", "none", "unknown", "unassigned", "unlabeled", "unlabelled", "doublet")
+
+
+def filter_cells(
+    source: Source,
+    options: QualityOptions = QualityOptions(),
+    *,
+    label: Label | None = None,
+    ignore: str | Iterable[str] = (),
+    seed: int,
+) -> tuple[Cells, Findings]:
+    """Read a reference, sampled down first if it is huge, and remove its poor cells.
+
+    With ``label``, rare types are spared by the sampling and each cell is judged against its own
+    type. The table ``quality_control`` says what each filter removed.
+    """
+    if not len(source):
+        return Cells(), Findings()
+    notes: list[str] = []
+    warnings: list[str] = []
+    types = np.full(len(source), -1)
+    if label is not None:
+        types = _types(source.obs, label, ignore, notes, warnings)
+
+    steps = [("Read", 0, len(source))]
+    if len(source) > options.max_cells:
+        rows = capped_sample(types, options.max_cells, seed=seed)
+        cells, types = source.take(rows), types[rows]
+        steps.append(("Beyond quality.max_cells", len(source) - len(rows), len(rows)))
+        notes.append(
+            f"The reference was sampled down from {len(source):,} to {len(rows):,} cells"
+            + (", the most common types first." if label is not None else ".")
+        )
+    else:
+        cells = source.take()
+    cells = _without_rare_modalities(cells, options, warnings)
+
+    measures, kept = measure(cells), np.ones(len(cells), bool)
+    if options.doublets != "ignore":
+        doublets = flag_doublets(cells, seed=seed)
+        cells = replace(cells, obs=cells.obs.assign(**{k: v.array for k, v in doublets.items()}))
+        notes.append(f"Scrublet flagged {doublets['likely_doublet'].sum():,} likely doublets.")
+    for step in _filters(cells, measures, types, options):
+        removed = int((step.failed & kept).sum())
+        kept &= ~step.failed
+        steps.append((step.rule, removed, int(kept.sum())))
+    table = pd.DataFrame(steps, columns=["filter", "removed", "remaining"])
+    rule, removed, _ = max(steps[1 + (len(cells) < len(source)) :], key=lambda step: step[1])
+    if not kept.any():
+        raise InputError(
+            f"Quality control removed all {len(cells):,} cells, {removed:,} of them for this: "
+            f"{rule}. Check the file, and loosen the quality.* settings."
+        )
+    if kept.mean() < 0.7:
+        warnings.append(
+            f"Quality control removed {1 - kept.mean():.0%} of the reference's cells, mostly for "
+            f"this: {rule}. If the matrix still has its empty droplets, use the filtered one."
+        )
+
+    cells = cells if kept.all() else cells.take(np.flatnonzero(kept))
+    assays = {m: _detected_features(a, m, options, notes) for m, a in cells.assays.items()}
+    shown = measures.assign(kept=kept).sample(min(len(kept), _SHOWN), random_state=seed)
+    return replace(cells, assays=assays), Findings(
+        tables={"quality_control": table},
+        views={"cell_quality": shown.reset_index(drop=True)},
+        metrics={"reference_cells": len(source), "reference_cells_kept": len(cells)},
+        notes=(*source.notes, *notes),
+        warnings=tuple(warnings),
+    )
+
+
+def _types(
+    obs: pd.DataFrame,
+    label: Label,
+    ignore: str | Iterable[str],
+    notes: list[str],
+    warnings: list[str],
+) -> np.ndarray:
+    """A number for each cell's type, or -1. Labels are checked here, before any matrix is read."""
+    layers, said = label_layers(obs, label)
+    labels, unknown = without_ignored(layers, ignore)
+    if unknown:
+        known = pd.unique(layers.stack().dropna())
+        raise InputError(
+            f"No cell is labelled {unknown[0]!r}.{suggestion(unknown[0], known)} The labels are "
+            f"{listing(known, limit=30)}. Correct ignore_labels=."
+        )
+    codes, names = pd.factorize(labels.iloc[:, 0], sort=True)
+    notes += said
+    if (codes < 0).any():
+        notes.append(
+            f"{(codes < 0).sum():,} cells have no label, and no type is learned from them."
+        )
+    if doubtful := [name for name in names if name.lower() in _PLACEHOLDERS]:
+        warnings.append(
+            f"The label {listing(doubtful)} is treated as a cell type. If it is none, name it in "
+            "ignore_labels=."
+        )
+    if len(alike := names[names.str.lower().duplicated(keep=False)]):
+        warnings.append(f"The labels {listing(alike)} differ only in case, and are kept apart.")
+    return codes
+
+
+def _without_rare_modalities(cells: Cells, options: QualityOptions, warnings: list[str]) -> Cells:
+    """Leave out a modality that most cells lack, which would otherwise cost those cells."""
+    counts = {modality: int(assay.measured.sum()) for modality, assay in cells.assays.items()}
+    rare = [m for m, count in counts.items() if count < max(counts.values()) / 2]
+    if options.paired_only or not rare:
+        return cells
+    warnings += [
+        f"{MODALITIES[m].title} was left out, as only {counts[m]:,} of {len(cells):,} cells have it. "
+        "To learn from just those cells, set quality.paired_only=true."
+        for m in rare
+    ]
+    return cells.only(*(modality for modality in counts if modality not in rare))
+
+
+def _filters(
+    cells: Cells, measures: pd.DataFrame, types: np.ndarray, options: QualityOptions
+) -> Iterator[Filter]:
+    measured = np.array([assay.measured for assay in cells.assays.values()])
+    yield Filter("No values", ~measured.any(axis=0))
+    if len(measured) > 1:
+        # A type that was mostly measured in one modality keeps its cells.
+        paired = pd.Series(measured.all(axis=0)).groupby(types).transform("mean").to_numpy() >= 0.5
+        yield Filter(
+            "A modality is missing", ~measured.all(axis=0) & (paired | options.paired_only)
+        )
+    yield from fixed_filters(measures, options)
+    if options.adaptive:
+        yield from adaptive_filters(cells, measures, types, options)
+    if options.doublets == "remove":
+        yield Filter("Likely doublet", cells.obs["likely_doublet"].to_numpy())
+
+
+def _detected_features(
+    assay: Assay, modality: str, options: QualityOptions, notes: list[str]
+) -> Assay:
+    if not (fewest := limits_of(options, modality).min_cells):
+        return assay
+    kept, noun = (
+        np.flatnonzero(assay.matrix.getnnz(axis=0) >= fewest),
+        MODALITIES[modality].features,
+    )
+    if not len(kept):
+        raise InputError(f"No {noun} are in {fewest} cells. Lower quality.{modality}.min_cells=.")
+    notes.append(f"{len(kept):,} of {len(assay.features):,} {noun} are in {fewest} cells or more.")
+    return Assay(select_columns(assay.matrix, kept), assay.features.take(kept), assay.scale)

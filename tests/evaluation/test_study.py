@@ -248,10 +248,9 @@ def test_the_lasso_keeps_the_informative_features_and_shrinks_them():
 
 def test_every_figure_of_the_paper_is_drawn():
     figures = paired().figures()
-    assert set(figures) == {"verdict_rna_atac"} | {
-        f"study_{name}"
-        for name in "configurations types confusion levels umaps silhouettes correlations shares".split()
-    }
+    scores = ["configurations", "types", "confusion", "levels"]
+    embeddings = ["umaps", "silhouettes", "correlations", "shares"]
+    assert list(figures) == ["verdict_rna_atac", *(f"study_{name}" for name in scores + embeddings)]
     for figure in figures.values():
         figure.draw_without_rendering()
     assert [mark.get_text() for mark in figures["study_configurations"].axes[0].texts] == ["*", "*"]

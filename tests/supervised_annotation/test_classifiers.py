@@ -135,3 +135,10 @@ def test_copies_count_as_repeated_rows_but_enter_tuning_once(monkeypatch):
 def test_tiny_classes_and_constant_columns_give_probabilities(name, y, spread):
     fitted = fit_classifier(name, spread * X[: len(y)], y, tune=True, seed=0)
     np.testing.assert_allclose(fitted.probabilities(X[:9]).sum(axis=1), 1, rtol=1e-5)
+
+
+def test_a_bounded_sample_keeps_the_classes_balanced(monkeypatch):
+    monkeypatch.setattr("phenoweave.supervised_annotation.classifiers.base.SAMPLE", 120)
+    sample = EXAMPLES.sample(0)
+    assert len(sample.y) == 120
+    np.testing.assert_allclose(np.bincount(sample.y, sample.weights), 100)

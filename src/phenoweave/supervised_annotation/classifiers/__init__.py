@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phenoweave.folds import capped_sample, stratified_folds
+from phenoweave.folds import stratified_folds
 from phenoweave.metrics import macro_f1
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import forest, logistic, svm
@@ -64,10 +64,10 @@ def fit_classifier(
     balance = len(X) / (len(classes) * np.bincount(codes))
     centre, scale = moments(X)
     standardised = ((X[rows] - centre) / scale).astype(np.float32)
-    examples = Examples(standardised, codes[rows], copies * balance[codes[rows]], len(classes))
-    setting = method.DEFAULT
-    if tune:
-        setting = _best_setting(method, examples, None if groups is None else groups[rows], seed)
+    donors = groups[rows] if groups is not None and len(set(groups)) > 1 else None
+    weights = copies * balance[codes[rows]]
+    examples = Examples(standardised, codes[rows], weights, len(classes), donors)
+    setting = _best_setting(method, examples.sample(seed), seed) if tune else method.DEFAULT
     return Classifier(classes, centre, scale, method.fit(examples, setting, seed), setting)
 
 
@@ -77,13 +77,8 @@ def moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return X.mean(axis=0, dtype=float).astype(np.float32), deviation.astype(np.float32)
 
 
-def _best_setting(
-    method: Method, examples: Examples, groups: np.ndarray | None, seed: int
-) -> Setting:
-    rows = capped_sample(examples.y, svm.MAX_CELLS, seed=seed)
-    examples = examples.take(rows)
-    groups = groups[rows] if groups is not None and len(set(groups[rows])) > 1 else None
-    folds = stratified_folds(examples.y, TUNING_FOLDS, groups=groups, seed=seed)
+def _best_setting(method: Method, examples: Examples, seed: int) -> Setting:
+    folds = stratified_folds(examples.y, TUNING_FOLDS, groups=examples.groups, seed=seed)
     if len(folds) < 2:
         return method.DEFAULT
     scores = [macro_f1(examples.y, row) for row in method.cross_predict(examples, folds, seed)]

@@ -5,8 +5,12 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from phenoweave.folds import capped_sample
+
 Setting = dict[str, float]
 Folds = list[tuple[np.ndarray, np.ndarray]]
+
+SAMPLE = 13_000  # the most cells for tuning and for an SVM, whose kernels grow with their square
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +25,17 @@ class Examples:
     y: np.ndarray
     weights: np.ndarray
     classes: int
+    groups: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(self.X[rows], self.y[rows], self.weights[rows], self.classes, groups)
+
+    def sample(self, seed: int) -> Self:
+        """At most ``SAMPLE`` cells, with each class's total weight as it was."""
+        kept = self.take(capped_sample(self.y, SAMPLE, seed=seed))
+        before, after = (np.bincount(e.y, e.weights)[kept.y] for e in (self, kept))
+        return replace(kept, weights=kept.weights * before / after)
 
 
 class Model(Protocol):

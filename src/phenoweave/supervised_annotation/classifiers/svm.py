@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from scipy.special import expit
 
-from phenoweave.folds import capped_sample, stratified_folds
+from phenoweave.folds import stratified_folds
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers.base import Examples, Folds, Setting
 
@@ -23,7 +23,6 @@ GRID: list[Setting] = [
 ]
 DEFAULT: Setting = {"cost": 0.01, "gamma": 0.1}
 
-MAX_CELLS = 13_000  # kernels grow with the square of this
 MAX_SWEEPS = 200
 TOLERANCE = 1e-2  # on a margin of 1
 
@@ -49,7 +48,7 @@ class SvmModel:
 
 
 def fit(examples: Examples, setting: Setting, seed: int) -> SvmModel:
-    examples = examples.take(capped_sample(examples.y, MAX_CELLS, seed=seed))
+    examples = examples.sample(seed)
     fold = _fold_numbers(stratified_folds(examples.y, 5, seed=seed))
     duals = np.zeros((len(fold), examples.classes), dtype=np.float32)
     offsets = np.zeros((examples.classes, examples.classes))

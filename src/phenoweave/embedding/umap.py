@@ -21,7 +21,8 @@ def umap_layout(components: np.ndarray, *, seed: int) -> np.ndarray:
         return layout
     centred = components - components.mean(axis=0)
     start = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, :-3:-1]
-    layout[:, : start.shape[1]] += 4 * start / (start[:, 0].std() or 1)
+    # Outliers start at the rim: from farther out they would never be pulled in.
+    layout[:, : start.shape[1]] += 10 * np.tanh(start / (2.5 * start[:, 0].std() or 1))
     edges = fuzzy_graph(nearest_neighbours(components, NEIGHBOURS)).tocoo()
     others = rng.integers(len(layout), size=1 << 16, dtype=np.int32)
     _optimise(layout, edges.row.astype(np.int32), edges.col.astype(np.int32), edges.data, others)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from phenoweave.cells import Assay, Cells, Features
 from phenoweave.errors import InputError, listing
+from phenoweave.io.antibodies import antibody_key
 from phenoweave.modalities import MODALITIES
 from phenoweave.preprocessing.normalisation import fit_normaliser
 
@@ -16,7 +17,8 @@ PRIOR_CELLS = 5  # average cells added to each cluster, so that a small one sets
 FAINT = 0.2  # a mean log expression at which a gene is half believed
 BACKGROUND = 0.25  # the most log expression that is put down to ambient RNA
 FLAT = 0.5  # a range of centred values at which a marker is half believed
-UNMEASURED = 0.25  # the weight of a listed marker that the data lacks, counted as not expressed
+UNMEASURED = 0.15  # the weight of a listed marker that the data lacks, counted as not expressed
+DECOY_LISTS = 8
 VETO = 0.5  # the share of its score that a type loses if all its absent markers are expressed
 
 
@@ -78,6 +80,18 @@ def expression_scores(located: pd.DataFrame, levels: np.ndarray) -> pd.DataFrame
     return pd.DataFrame(scores)
 
 
+def chance_evidence(
+    located: pd.DataFrame, cells: Cells, clusters: np.ndarray, *, seed: int
+) -> np.ndarray:
+    """Each cluster's best expression score under lists of the same shape but random features."""
+    decoys = pd.concat([located] * DECOY_LISTS, ignore_index=True)
+    sizes = decoys["modality"].map({m: len(f) for m, f in cells.features.items()}).fillna(1)
+    drawn = np.random.default_rng(seed).integers(sizes.to_numpy(int))
+    decoys["column"] = np.where(decoys["column"] >= 0, drawn, -1)
+    lists = np.hsplit(marker_levels(decoys, cells, clusters), DECOY_LISTS)
+    return np.mean([expression_scores(located, levels).max(axis=1) for levels in lists], axis=0)
+
+
 def overlap_scores(located: pd.DataFrame, ranked: list[np.ndarray], modality: str) -> pd.DataFrame:
     """The paper's rule: |top ∩ markers| / min(|top|, |markers|), for the ranked columns."""
     listed = located[~located["absent"] & located["modality"].isin([modality, ""])]
@@ -107,16 +121,17 @@ def _levels(assay: Assay, modality: str, columns: np.ndarray, clusters: np.ndarr
 
 
 def _columns(markers: Iterable[str], features: Features, modality: str) -> np.ndarray:
+    key = antibody_key if MODALITIES[modality].normalisation == "clr" else _gene_key
     known: dict[str, int] = {}
     for names in (features.names, () if features.ids is None else features.ids):
         for column, name in enumerate(names):
-            known.setdefault(_key(str(name), modality), column)
-    return np.array([known.get(_key(marker, modality), -1) for marker in markers], int)
+            known.setdefault(key(str(name)), column)
+    return np.array([known.get(key(marker), -1) for marker in markers], int)
 
 
-def _key(name: str, modality: str) -> str:
-    key = re.sub("[^A-Z0-9]", "", name.upper())
-    return key.replace("CD8A", "CD8") if modality == "adt" else key
+def _gene_key(name: str) -> str:
+    """R and Seurat rewrite a name's punctuation, and people its case."""
+    return re.sub(r"[-_:]", ".", name.upper())
 
 
 def _check_species(located: pd.DataFrame, cells: Cells) -> None:

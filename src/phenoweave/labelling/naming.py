@@ -8,6 +8,7 @@ from phenoweave.errors import InputError, listing
 from phenoweave.findings import Findings
 from phenoweave.labelling.clusters import Clusters
 from phenoweave.labelling.evidence import (
+    chance_evidence,
     expression_scores,
     locate_markers,
     marker_levels,
@@ -21,6 +22,7 @@ from phenoweave.parameters.labelling import LabellingOptions
 LEAST_EVIDENCE = {"expression": 0.3, "overlap": 0.1}
 TIE = 0.95  # a type of another lineage that reaches this share of the best score makes it unclear
 LEAST_FIT = 1 / 3  # the share of cells with evidence, below which the list is not for this tissue
+ABOVE_CHANCE = 1.25  # times the score of random markers, for evidence to count towards that share
 SHOWN = 8  # markers and top features in the table of clusters
 
 
@@ -45,10 +47,8 @@ def name_clusters(
     modality = next(m for m in cells.assays if (located["modality"] == m).any())
     ranked = rank_features(cells.assays[modality], modality, numbers, seed=seed)
     levels = marker_levels(located, cells, numbers)
-    if options.rule == "overlap":
-        scores = overlap_scores(located, ranked, modality)
-    else:
-        scores = expression_scores(located, levels)
+    expression = expression_scores(located, levels)
+    scores = overlap_scores(located, ranked, modality) if options.rule == "overlap" else expression
 
     table = _decide(scores, lineages, options)
     table.insert(1, "cells", np.bincount(numbers))
@@ -57,11 +57,14 @@ def name_clusters(
     ]
     table["top_features"] = [" ".join(cells.features[modality].names[r[:SHOWN]]) for r in ranked]
     _override(table, chosen, lineages)
-    _check_fit(table)
+    if options.least_evidence is None:
+        chance = chance_evidence(located, cells, numbers, seed=seed)
+        needed = np.maximum(LEAST_EVIDENCE["expression"], ABOVE_CHANCE * chance)
+        _check_fit(table, (expression.max(axis=1) >= needed) | (table["basis"] == "override"))
 
     labels = table.filter(["cell_type", "lineage"]).iloc[numbers].set_axis(cells.obs.index)
-    unused = [name for name in lineages if name not in scores]
-    return labels, _findings(table, scores, clusters, cells.obs.index, unused, options)
+    findings = _findings(table, scores, clusters, cells.obs.index, options)
+    return labels, findings | _coverage(listed, located)
 
 
 def _decide(
@@ -111,14 +114,15 @@ def _override(table: pd.DataFrame, chosen: pd.DataFrame, lineages: dict[str, str
         table.insert(3, "lineage", [lineages.get(name) or name for name in table["cell_type"]])
 
 
-def _check_fit(table: pd.DataFrame) -> None:
-    share = table["cells"][table["basis"] != "weak evidence"].sum() / table["cells"].sum()
+def _check_fit(table: pd.DataFrame, fits: pd.Series) -> None:
+    share = table["cells"][fits].sum() / table["cells"].sum()
     if share < LEAST_FIT:
         raise InputError(
             f"The marker list does not fit this tissue: only {share:.0%} of the cells are in "
             f"clusters that resemble any of its types. The largest clusters stand out by "
             f"{listing(table['top_features'][:3])}. Give a list for this tissue and species with "
-            "markers=, or name a column of labels with label=."
+            "markers=, or name a column of labels with label=. To go on with this list, set "
+            "labelling.least_evidence=0.3."
         )
 
 
@@ -127,7 +131,6 @@ def _findings(
     scores: pd.DataFrame,
     clusters: Clusters,
     barcodes: pd.Index,
-    unused: list[str],
     options: LabellingOptions,
 ) -> Findings:
     per_cell = table.drop(columns=["cells", "markers_seen", "top_features"])
@@ -144,8 +147,6 @@ def _findings(
         *clusters.notes,
         f"Clusters were named by the {options.rule} of their markers, from {scores.shape[1]} types.",
     ]
-    if unused:
-        notes.append(f"Too few markers of {listing(unused)} were measured to look for them.")
     if overridden := (table["basis"] == "override").sum():
         notes.append(f"The table of overrides named {overridden} of the clusters.")
     warnings = [
@@ -155,10 +156,22 @@ def _findings(
     return Findings(
         tables={"reference_labels": per_cell, "clusters": table},
         views={
-            "umap": clusters.layout.join(per_cell[["cluster", "cell_type"]]).reset_index(drop=True),
+            "umap": clusters.layout.join(per_cell["cell_type"]).reset_index(drop=True),
             "evidence": scores,
         },
         metrics={"clusters": len(table), "named_share": 1 - share},
         notes=tuple(notes),
         warnings=tuple(warnings if len(unclear) else ()),
     )
+
+
+def _coverage(listed: pd.DataFrame, located: pd.DataFrame) -> Findings:
+    """What the reference's features leave of the marker list."""
+    unused = listed["cell_type"][~listed["cell_type"].isin(located["cell_type"])].unique()
+    note = f"Too few markers of {listing(unused)} were measured to look for these types."
+    share = (located["column"] >= 0).mean()
+    warning = (
+        f"The reference measures only {share:.0%} of the listed markers, so related types may be "
+        "confused. Check the table of clusters, or derive labels from all genes."
+    )
+    return Findings(notes=(note,) * bool(len(unused)), warnings=(warning,) * bool(share < 0.5))

@@ -26,4 +26,4 @@ class LabellingOptions(Options):
     of markers with a cluster's top 100 genes, which confuses naive CD4 with naive CD8 T cells."""
     least_evidence: float | None = Field(None, ge=0, le=1)
     """A cluster whose best type scores below this stays `cluster N`. If not set: 0.3 for the
-    expression rule and 0.1 for the overlap rule."""
+    expression rule and 0.1 for the overlap rule, and the run stops if the list does not fit."""

@@ -86,3 +86,25 @@ def _draw_legend(axes: Axes, legend: Palette) -> None:
         handletextpad=0.1,
         columnspacing=0.6,
     )
+
+
+@styled
+def plot_evidence(evidence: pd.DataFrame, clusters: pd.DataFrame, colours: Palette) -> Figure:
+    """The score of each type (columns) in each cluster (rows), with a dot on the name it took."""
+    types = list(evidence.columns)
+    position = clusters["cell_type"].map({name: at for at, name in enumerate(types)})
+    rows = clusters.assign(position=position).sort_values("position", kind="stable")
+    names = [
+        name if name == f"cluster {number}" else f"{name} · {number}"
+        for name, number in zip(rows["cell_type"], rows["cluster"], strict=True)
+    ]
+    figure = new_figure(3.4 + 0.19 * len(types), 1.9 + 0.15 * len(rows))
+    axes = figure.subplots()
+    image = axes.imshow(evidence.iloc[rows["cluster"]], "Blues", vmin=0, vmax=1, aspect="auto")
+    shades = [colours.get(name, GREY) for name in rows["cell_type"]]
+    axes.scatter(rows["position"], range(len(rows)), 22, shades, edgecolors="white", lw=0.8)
+    axes.set_xticks(range(len(types)), types, rotation=90, fontsize=8)
+    axes.set_yticks(range(len(rows)), names, fontsize=8)
+    axes.set(xlabel="Type in the marker list", ylabel="Label · cluster")
+    figure.colorbar(image, ax=axes, shrink=0.5, label="Evidence")
+    return figure

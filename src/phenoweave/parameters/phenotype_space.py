@@ -1,11 +1,131 @@
 """Options of the phenotype space and its analyses."""
 
-from phenoweave.parameters.base import Options
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt, model_validator
+
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.base import Choices, File, Options, PlusJoined
+
+TransformName = Literal["auto", "log", "log1p", "rank", "tfidf", "clr", "clr_by_protein", "none"]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+PUBLISHED = {"balance": False, "centring": "query", "scores": "normalised", "pooling": "sum"}
 
 
 class PhenotypeOptions(Options):
     """The regression from features to phenotypes."""
 
+    published: bool = False
+    """Start from the settings of Mao et al.: `balance=false`, `centring=query`,
+    `scores=normalised` and `pooling=sum`. They mislabel sorted populations."""
+    method: Literal["pls", "pca"] = "pls"
+    """Partial least squares, or regression on principal components."""
+    components: PositiveInt | None = None
+    """The number of components. By default, as many as there are phenotypes."""
+    transform: TransformName | dict[str, TransformName] = "auto"
+    """How values are transformed, for all modalities or, as `transform.adt=`, for one. `auto` ranks
+    a bulk reference, and otherwise takes `log` for RNA, `tfidf` for ATAC and `clr` for protein."""
+    size_factors: str | None = None
+    """A column of both reference and query with RNA size factors s, such as scran's. The transform
+    is then log₂(1 + x / s)."""
+    layers: dict[str, Choices] = Field(default_factory=dict)
+    """The label layers of a modality's model, as `layers.adt=lineage+condition`. By default, every
+    modality learns all layers."""
+    continuous: Choices = ()
+    """Numeric columns of the reference, such as age or dose, to score beside the labels."""
+    features: PositiveInt | None = None
+    """Keep each phenotype's so many most important features, and refit on their union."""
+    feature_list: Choices = ()
+    """The features to use, in place of any selection."""
+    tune: Annotated[tuple[Literal["components", "features"], ...], PlusJoined] = ()
+    """What to choose by five-fold cross-validation: `components`, `features`, or both."""
+    balance: bool = True
+    """Give every type of the first layer the same weight, however many cells it has."""
+    centring: Literal["reference", "query", "none"] = "reference"
+    """The mean that is subtracted from a query. `query`, the published choice, removes any shift
+    between platforms, and with it the identity of a sorted population."""
+    standardise: bool = False
+    """Divide each feature by its standard deviation."""
+    scores: Literal["anchored", "normalised", "raw"] = "anchored"
+    """`anchored`: reference cells with a phenotype average +1, and the others −1. `normalised`:
+    stretched to [−1, 1] about each data set's median, as published. `raw`: the regression's."""
+    pseudobulk: bool = False
+    """Learn from pooled samples of each type of the first layer, rather than from single cells."""
+    pools: PositiveInt | Share = 100
+    """Pseudo-bulk samples per type: a number, or a share below 1 of the type's cells."""
+    pool_size: PositiveInt = 15
+    """Cells per pseudo-bulk sample, drawn with replacement."""
+    pooling: Literal["mean", "sum"] = "mean"
+    """How a pseudo-bulk sample combines its cells' counts."""
+    min_class_size: PositiveInt = 1
+    """Leave out the cells of classes that are smaller, one layer after another."""
+    subsample: Share | None = None
+    """Learn from this share of each type of the first layer, but from at least 50 cells."""
+    refit_cells: int = Field(3_000, ge=100)
+    """How many reference cells the model keeps, to refit on the features that a query shares."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_published(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("published")).lower() in ("true", "1", "yes"):
+            return PUBLISHED | given
+        return given
+
+    @model_validator(mode="after")
+    def _name_modalities(self) -> "PhenotypeOptions":
+        named = {*self.layers, *(self.transform if isinstance(self.transform, dict) else ())}
+        if unknown := named - set(MODALITIES):
+            raise ValueError(f"{min(unknown)!r} is not one of {', '.join(MODALITIES)}")
+        return self
+
 
 class AnalysisOptions(Options):
     """Further analyses in phenotype space. None runs unless it is asked for."""
+
+    group: str | None = None
+    """A column of the query, such as a time point, by which to summarise scores and colour maps."""
+    mapping: bool = False
+    """Map the query onto the principal components of the reference's phenotype space, and of its
+    genes."""
+    umap: bool = False
+    """Draw a UMAP of the query's scores in all modalities together."""
+    profiles: str | None = None
+    """The query's column of conditions. Their cell-type profiles are clustered together with those
+    of the reference's other label layers."""
+    markers: str | None = None
+    """A column of the query, of groups or numbers, whose phenotype markers are sought."""
+    clusters: Annotated[int, Field(ge=2)] | Literal["silhouette", "elbow"] | None = None
+    """Cluster the query's scores by k-means: the number of clusters, or the rule to choose it."""
+    target: str | None = None
+    """The query's column of perturbed genes. Naming it tests each target against the controls."""
+    control: str = "non-targeting"
+    """The value of `target` that marks control cells."""
+    replicate: str | None = None
+    """The query's column of replicates. By default `replicate`, if there is one; without
+    replicates, the tests treat cells as independent."""
+    scores: dict[str, str] = Field(default_factory=dict)
+    """Named sums and contrasts of phenotypes, as
+    `scores.cd4=cbrt(mean(cell_type:CD4*) - mean(cell_type:CD8*))`."""
+    marker_scores: dict[str, str] = Field(default_factory=dict)
+    """Named expressions in log-normalised genes, as `marker_scores.cd4=CD4 - mean(CD8A|CD8B)`."""
+    benchmarks: Annotated[tuple[Literal["within", "bridge", "folds"], ...], PlusJoined] = ()
+    """The benchmarks of Mao et al., on the batches of the reference. `within`: each batch labels
+    the others. `bridge`: each batch carries labels to the second modality of the others. `folds`:
+    repeated five-fold splits."""
+    label_groups: File | None = None
+    """For the benchmarks, a table with columns `label` and `group` that maps labels to common
+    groups."""
+
+
+class GeneActivityOptions(Options):
+    """Gene activity in place of peaks, when labels cross a bridge to ATAC."""
+
+    genes: File | None = None
+    """A GTF or BED file of genes. With it, the bridged model learns from gene activity."""
+    upstream: int = Field(2_000, ge=0)
+    """The bases before a gene's start that count towards its activity."""
+    bridge_fragments: File | None = None
+    """The bridge's indexed fragments file, counted in place of its peaks."""
+    query_fragments: File | None = None
+    """The query's indexed fragments file, counted in place of its peaks."""

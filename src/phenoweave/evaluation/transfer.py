@@ -1,0 +1,179 @@
+"""The benchmarks of Mao et al.: errors and clusters when labels are carried between batches."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Cells, Source
+from phenoweave.embedding import fit_embedding
+from phenoweave.errors import InputError, listing
+from phenoweave.evaluation.clustering import kmeans_agreement, mixing_score, prune
+from phenoweave.evaluation.transfer_turns import (
+    Batches,
+    Turn,
+    bridge_turns,
+    fold_turns,
+    within_turns,
+)
+from phenoweave.findings import Findings
+from phenoweave.modalities import MODALITIES
+from phenoweave.parallel import map_tasks
+from phenoweave.parameters.embedding import EmbeddingOptions
+from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space import hard_labels, match_space, score_phenotypes
+from phenoweave.phenotype_space.bridge import bridge_route
+from phenoweave.preprocessing import find_column
+from phenoweave.preprocessing.gene_activity import with_gene_activity
+
+CLUSTERED_CELLS = 3_000
+_BATCH = "benchmark batch"
+
+
+def benchmark_transfer(
+    reference: Source,
+    labels: pd.DataFrame,
+    designs: tuple[str, ...],
+    options: PhenotypeOptions = PhenotypeOptions(),
+    *,
+    batch: str | None,
+    bridge: Source = Cells(),
+    label_groups: pd.DataFrame | None = None,
+    regions: pd.DataFrame | None = None,
+    adapt: bool = True,
+    seed: int,
+) -> Findings:
+    """Run the ``designs`` that ``analyses.benchmarks`` names, on the first label layer.
+
+    Parameters
+    ----------
+    bridge : paired cells with the same columns of labels and batches. Without it, the reference's
+        own batches are the bridges.
+    label_groups : ``label`` and ``group``. Errors are then counted on groups, and cells whose true
+        label has none are left out of them.
+    regions : from ``gene_regions``. Gene activity is then benchmarked beside peaks.
+    """
+    if not designs:
+        return Findings()
+    options = options.model_copy(update={"layers": {}, "continuous": ()})
+    cells, types = reference.take(), labels.iloc[:, 0]
+    first, turns = cells.only(next(iter(cells.assays))), []
+    if "within" in designs:
+        turns += within_turns(_in_batches(first, types, batch, "reference"), options, seed=seed)
+    if "folds" in designs:
+        turns += fold_turns(_labelled(first, types), options, seed=seed)
+    if "bridge" in designs:
+        teacher = _labelled(cells, types) if len(bridge) else None
+        if teacher:
+            cells = bridge.take()
+            types = find_column(cells.obs, str(labels.columns[0]), key="label")
+        paired = _in_batches(cells, types, batch, "bridge" if teacher else "reference")
+        link, second, *_ = bridge_route(reference, cells)
+        variants = {MODALITIES[second].features: paired.cells.only(link, second)}
+        if regions is not None and len(regions):
+            variants["gene activity"] = with_gene_activity(paired.cells.only(link, second), regions)
+        for variant, seen in variants.items():
+            data = replace(paired, cells=seen)
+            turns += bridge_turns(variant, data, teacher, options, adapt=adapt, seed=seed)
+
+    groups = _groups(label_groups, np.concatenate([turn.data.types for turn in turns[-1:]]))
+    judge = partial(_judge, groups=groups, adapt=adapt, seed=seed)
+    errors, clusters = zip(*map_tasks(judge, turns, progress="Transfer benchmarks"), strict=True)
+    tables = {
+        name: pd.DataFrame([row for turn in rows for row in turn])
+        for name, rows in (("transfer_errors", errors), ("transfer_clustering", clusters))
+        if any(rows)
+    }
+    means = tables["transfer_errors"].groupby(["design", "variant"]).balanced_error.mean()
+    metrics = {f"balanced_error_{design}_{variant}": v for (design, variant), v in means.items()}
+    return Findings(tables, metrics=metrics)
+
+
+def transfer_errors(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """The share of wrong labels, and its unweighted mean over the true classes.
+
+    >>> transfer_errors(np.array(["T", "T", "T", "B"]), np.array(["T", "T", "T", "T"]))
+    {'overall_error': 0.25, 'balanced_error': 0.5}
+    """
+    wrong = pd.Series(truth != predicted)
+    balanced = wrong.groupby(truth).mean().mean()
+    return {"overall_error": float(wrong.mean()), "balanced_error": float(balanced)}
+
+
+def _labelled(cells: Cells, types: pd.Series, batches: pd.Series | None = None) -> Batches:
+    batches = pd.Series("", cells.obs.index) if batches is None else batches
+    known = np.flatnonzero(types.notna().to_numpy() & batches.notna().to_numpy())
+    return Batches(cells, *(c.astype(str).to_numpy(object) for c in (types, batches))).take(known)
+
+
+def _in_batches(cells: Cells, types: pd.Series, batch: str | None, whose: str) -> Batches:
+    data = _labelled(cells, types, find_column(cells.obs, batch) if batch else None)
+    if len(data.names) < 2:
+        raise InputError(
+            f"analyses.benchmarks= needs two or more batches of the {whose}, each with several "
+            "types. Name their column in batch=."
+        )
+    return data
+
+
+def _groups(table: pd.DataFrame | None, types: np.ndarray) -> dict[str, str]:
+    if table is None or table.empty:
+        return {}
+    table = table.rename(columns=str.lower)
+    if not {"label", "group"} <= set(table.columns):
+        raise InputError(
+            f"analyses.label_groups= has the columns {listing(table.columns)}. It needs 'label' and 'group'."
+        )
+    groups = dict(table[["label", "group"]].dropna().to_numpy())
+    if not groups.keys() & set(types):
+        raise InputError(
+            f"analyses.label_groups= has none of the labels {listing(np.unique(types))}. Add them."
+        )
+    return groups
+
+
+def _judge(
+    turn: Turn, *, groups: dict[str, str], adapt: bool, seed: int
+) -> tuple[list[dict], list[dict]]:
+    """A turn's errors in each query batch, and its clustering of all those batches stacked."""
+    queries = turn.data.take(turn.queries)
+    cells = replace(queries.cells, obs=queries.cells.obs.assign(**{_BATCH: queries.batches}))
+    space = turn.fit()
+    cells = cells.only(space.parts[0].modality)
+    matched = match_space(space, cells, adapt=adapt, batch=_BATCH)
+    scores = score_phenotypes(matched, cells)
+    truth, predicted = pd.Series(queries.types), hard_labels(scores, matched).iloc[:, 0].to_numpy()
+    levels = {"labels": queries.types}
+    if groups:
+        truth, predicted = truth.map(groups), pd.Series(predicted).map(groups).to_numpy()
+        levels["groups"] = truth.fillna(pd.Series(queries.types)).to_numpy()
+    setting = {"design": turn.design, "variant": turn.variant, "source": turn.source}
+    errors = [
+        setting
+        | {"query": name, "cells": len(own)}
+        | transfer_errors(own.to_numpy(), predicted[own.index])
+        for name, own in truth.dropna().groupby(queries.batches[truth.notna()])
+    ]
+    if turn.design == "folds":
+        return errors, []
+
+    rows = np.sort(np.random.default_rng(seed).permutation(len(cells))[:CLUSTERED_CELLS])
+    sample, points = cells.take(rows), scores.to_numpy()[rows]
+    embedding = fit_embedding(
+        sample, options=EmbeddingOptions(components=points.shape[1]), seed=seed
+    )
+    (omics,) = embedding.transform(sample).values()
+    clusters = []
+    for name, view in {"phenotypes": points, "pruned": prune(points), "omics": omics}.items():
+        mixing = (
+            mixing_score(view, queries.batches[rows]) if len(set(queries.batches)) > 1 else np.nan
+        )
+        clusters += [
+            setting
+            | {"space": name, "level": level}
+            | kmeans_agreement(view, classes[rows], seed=seed)
+            | {"mixing": mixing}
+            for level, classes in levels.items()
+        ]
+    return errors, clusters

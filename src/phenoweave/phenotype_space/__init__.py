@@ -1,0 +1,23 @@
+"""Continuous phenotyping (Φ-Space, Mao et al. 2025): regression, scores, bridges and analyses."""
+
+from phenoweave.phenotype_space.analyses import ScoredQuery
+from phenoweave.phenotype_space.estimator import PhenotypeSpace
+from phenoweave.phenotype_space.scoring import (
+    MatchedSpace,
+    hard_labels,
+    match_space,
+    score_phenotypes,
+)
+from phenoweave.phenotype_space.space import FittedSpace, combine_spaces, fit_phenotype_space
+
+__all__ = [
+    "FittedSpace",
+    "MatchedSpace",
+    "PhenotypeSpace",
+    "ScoredQuery",
+    "combine_spaces",
+    "fit_phenotype_space",
+    "hard_labels",
+    "match_space",
+    "score_phenotypes",
+]

@@ -1,0 +1,93 @@
+"""Views of a query beside its reference: principal components, and a UMAP of all modalities."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from phenoweave.findings import Findings
+from phenoweave.linalg import column_moments, product, truncated_svd
+from phenoweave.parameters.phenotype_space import AnalysisOptions
+from phenoweave.phenotype_space.analyses.scored import ScoredQuery, principal_axes
+from phenoweave.phenotype_space.model import normalise_scores
+
+MAP_COMPONENTS, UMAP_COMPONENTS = 3, 64
+SHOWN_CELLS = 4_000
+
+
+def map_to_reference(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+    """Project the query on the principal components of the reference's scores, and of its features.
+
+    With several sources, the first is mapped.
+    """
+    if not (options.mapping and scored):
+        return Findings()
+    part = scored.matched.parts[0]
+    space, scale = part.space, part.space.recipe.scale
+    selected = space.model.prepare(space.sample.matrix, scale)
+    reference = space.model.regression.predict(selected)
+    if space.recipe.options.scores == "normalised":
+        reference = normalise_scores(reference)
+    query = scored.scores[part.phenotypes.index].to_numpy()
+    axes, centre = principal_axes(reference, MAP_COMPONENTS), reference.mean(axis=0)
+    own_centre = space.recipe.options.centring == "query"
+    mapped = (query - (query[scored.measured].mean(axis=0) if own_centre else centre)) @ axes
+
+    rows = scored.sample(SHOWN_CELLS, seed=seed)
+    cells = scored.query.take(rows)
+    features = space.model.prepare(part.values(cells), cells.scales[space.modality])
+    after, naive = _feature_components(selected, features, seed=seed)
+    types, groups = space.sample.types, scored.colouring(rows, options.group)
+    points = [
+        _points("phenotypes", "reference", (reference - centre) @ axes, types),
+        _points("phenotypes", "query", mapped[rows], groups),
+        _points("used features", "reference", after, types),
+        _points("used features", "query", naive, groups),
+    ]
+    if len(space.model.columns) < len(space.features):
+        every = np.arange(len(space.features))
+        unselected = space.model.transform.apply(space.sample.matrix, every, scale)
+        (before,) = _feature_components(unselected, seed=seed)
+        points.append(_points("all features", "reference", before, types))
+    names = [f"PC{number + 1}" for number in range(axes.shape[1])]
+    loadings = pd.DataFrame(axes, part.phenotypes.index.rename("phenotype"), names)
+    tables = {
+        "reference_mapping": pd.DataFrame(mapped, scored.scores.index, names).reset_index(),
+        "reference_mapping_loadings": loadings.reset_index(),
+    }
+    return Findings(tables, {"mapping": pd.concat(points, ignore_index=True)})
+
+
+def phenotype_umap(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+    """A UMAP of a sample of query cells, from the scores of all sources together."""
+    if not (options.umap and scored):
+        return Findings()
+    from phenoweave.embedding.umap import umap_layout
+
+    rows = scored.sample(SHOWN_CELLS, seed=seed)
+    scores = scored.scores.to_numpy()[rows]
+    components = (scores - scores.mean(axis=0)) @ principal_axes(scores, UMAP_COMPONENTS)
+    layout = umap_layout(components.astype(np.float32), seed=seed)
+    colours = {
+        f"predicted {name}": column.to_numpy() for name, column in scored.labels(rows).items()
+    }
+    if options.group:
+        colours = {options.group: scored.colouring(rows, options.group)} | colours
+    table = {
+        "cell": scored.scores.index[rows],
+        "umap_1": layout[:, 0],
+        "umap_2": layout[:, 1],
+    } | colours
+    return Findings({"phenotype_umap": pd.DataFrame(table)})
+
+
+def _feature_components(
+    reference: sparse.csr_matrix, *others: sparse.csr_matrix, seed: int
+) -> list[np.ndarray]:
+    means, _ = column_moments(reference)
+    _, axes = truncated_svd(reference, 2, centre=means, seed=seed)
+    return [product(matrix, axes) - means @ axes for matrix in (reference, *others)]
+
+
+def _points(space: str, role: str, components: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+    x, y = np.pad(components, ((0, 0), (0, 2)))[:, :2].T
+    return pd.DataFrame({"space": space, "role": role, "label": labels, "x": x, "y": y})

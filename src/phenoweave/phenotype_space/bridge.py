@@ -1,0 +1,100 @@
+"""Transfer across omics: paired cells are scored in one modality, and then teach the other."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.adaptation import Adaptation
+from phenoweave.cells import Cells, Source
+from phenoweave.errors import InputError
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space.scoring import hard_labels, match_space, score_phenotypes
+from phenoweave.phenotype_space.space import fit_phenotype_space
+from phenoweave.preprocessing import match_features
+
+MIN_PAIRED_CELLS = 20
+
+
+def check_bridge(reference: Source, bridge: Source, query: Source = Cells()) -> None:
+    """Refuse inputs that cannot be joined, naming the pair at fault. No matrix is read."""
+    if not len(bridge):
+        return
+    link, *taught = bridge_route(reference, bridge)
+    with _between("reference", "bridge"):
+        match_features(reference.features[link], bridge.features[link], link)
+    if len(query):
+        with _between("bridge", "query"):
+            if not (shared := [modality for modality in taught if modality in query.features]):
+                raise InputError(
+                    f"The bridge carries labels from {_titles([link])} to {_titles(taught)}, but "
+                    f"the query has only {_titles(list(query.features))}. Name a bridge that has "
+                    "the query's modality, or leave out bridge= if the reference has it."
+                )
+            for modality in shared:
+                match_features(bridge.features[modality], query.features[modality], modality)
+
+
+def bridge_route(reference: Source, bridge: Source) -> list[str]:
+    """The bridge's modalities: first the one that links it to the reference, then those taught."""
+    has = list(bridge.features)
+    links = [modality for modality in has if modality in reference.features]
+    if not links:
+        with _between("reference", "bridge"):
+            raise InputError(
+                f"The reference has {_titles(list(reference.features))} and the bridge "
+                f"{_titles(has)}. Name paired data that has the reference's modality in bridge=."
+            )
+    if len(has) < 2:
+        raise InputError(
+            f"The bridge has only {_titles(has)}. Name data in bridge= whose cells were measured "
+            "in both the reference's modality and the query's."
+        )
+    return [links[0], *(modality for modality in has if modality != links[0])]
+
+
+def paired_cells(reference: Source, bridge: Cells) -> tuple[Cells, Cells]:
+    """The bridge's paired cells, twice: in the linking modality, and in those to be taught."""
+    link, *taught = bridge_route(reference, bridge)
+    second = np.any([bridge.assays[modality].measured for modality in taught], axis=0)
+    paired = np.flatnonzero(bridge.assays[link].measured & second)
+    if len(paired) < MIN_PAIRED_CELLS:
+        raise InputError(
+            f"Only {len(paired)} of the bridge's cells have both {_titles([link])} and "
+            f"{_titles(taught)}, where at least {MIN_PAIRED_CELLS} are needed. Its modalities must "
+            "come from the same cells, under the same barcodes."
+        )
+    cells = bridge if len(paired) == len(bridge) else bridge.take(paired)
+    return cells.only(link), cells.only(*taught)
+
+
+def score_bridge(
+    reference: Cells,
+    labels: pd.DataFrame,
+    linked: Cells,
+    options: PhenotypeOptions,
+    *,
+    adapt: bool = True,
+    batch: str | None = None,
+    adaptation: Adaptation | None = None,
+    seed: int,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The hard labels and the phenotype scores of the bridge's cells, from its linking modality."""
+    space = fit_phenotype_space(reference.only(*linked.assays), labels, options, seed=seed)
+    matched = match_space(space, linked, adapt=adapt, batch=batch, adaptation=adaptation)
+    scores = score_phenotypes(matched, linked)
+    return hard_labels(scores, matched).replace({"unassigned": None}), scores
+
+
+@contextmanager
+def _between(first: str, second: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"The {first} and the {second} do not fit together. {error}") from error
+
+
+def _titles(modalities: list[str]) -> str:
+    return " and ".join(MODALITIES[modality].title for modality in modalities)

@@ -1,0 +1,129 @@
+"""One modality's map from features to phenotypes: selection, regression and the scores' scale."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from phenoweave.cells import Scale
+from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space.examples import Examples
+from phenoweave.phenotype_space.regression import Regression, fit_regression
+from phenoweave.phenotype_space.transforms import Transform
+from phenoweave.state import stored
+
+# A phenotype that the features hardly predict is not stretched beyond this.
+MAX_STRETCH = 10.0
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class PhenotypeModel:
+    """A transform, the positions of the features used, and the regression on them."""
+
+    transform: Transform
+    columns: np.ndarray
+    regression: Regression
+
+    def prepare(self, matrix: sparse.csr_matrix, scale: Scale) -> sparse.csr_matrix:
+        """The values that the regression takes."""
+        return self.transform.apply(matrix, self.columns, scale)
+
+    def predict(self, matrix: sparse.csr_matrix, scale: Scale) -> np.ndarray:
+        """Each row's scores, which depend on no other row."""
+        return self.regression.predict(self.prepare(matrix, scale))
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """How a model is learned from examples, whose values are on ``scale``."""
+
+    transform: Transform
+    scale: Scale
+    options: PhenotypeOptions
+    seed: int
+
+    def fit(
+        self, examples: Examples, columns: np.ndarray | None = None
+    ) -> tuple[PhenotypeModel, np.ndarray]:
+        """The model on ``columns``, by default those that it selects; and the examples' scores."""
+        taught = self.pool(examples)
+        if columns is None:
+            columns = np.arange(examples.matrix.shape[1])
+            if self.options.features:
+                importance = self.regress(taught, columns).coefficients()
+                columns = top_features(importance, self.options.features)
+        values = self.transform.apply(examples.matrix, columns, self.scale)
+        regression = self.regress(taught, columns, values if taught is examples else None)
+        model = PhenotypeModel(self.transform, columns, regression)
+        scores = regression.predict(values)
+        if self.options.scores != "anchored":
+            return model, scores
+        stretch, offset = _anchors(scores, examples)
+        anchored = replace(
+            regression,
+            loadings=regression.loadings * stretch[:, None],
+            intercept=regression.intercept * stretch + offset,
+        )
+        return replace(model, regression=anchored), scores * stretch + offset
+
+    def pool(self, examples: Examples) -> Examples:
+        """The pseudo-bulk samples of these cells, if those are asked for."""
+        if not self.options.pseudobulk:
+            return examples
+        mean = self.options.pooling == "mean"
+        pools = examples.pooled(
+            self.options.pools, self.options.pool_size, mean=mean, seed=self.seed
+        )
+        return pools.balanced() if self.options.balance else pools
+
+    def regress(
+        self, examples: Examples, columns: np.ndarray, values: sparse.csr_matrix | None = None
+    ) -> Regression:
+        """Regress the response on ``columns``, whose transformed ``values`` may be at hand."""
+        if values is None:
+            values = self.transform.apply(examples.matrix, columns, self.scale)
+        response = examples.filled_response()
+        # Labels span ±1. Balancing gives numbers the same span, so that their unit has no say.
+        spans = np.ptp(response, axis=0) / 2
+        units = np.where(self.options.balance & (spans > 0), spans, 1)
+        fitted = fit_regression(
+            values,
+            response / units,
+            components=self.options.components or response.shape[1],
+            method=self.options.method,
+            weights=examples.weights,
+            centre=self.options.centring != "none",
+            scale=self.options.standardise,
+        )
+        loadings = fitted.loadings * units[:, None]
+        return replace(fitted, loadings=loadings, intercept=fitted.intercept * units)
+
+
+def top_features(importance: np.ndarray, count: int) -> np.ndarray:
+    """The union, ascending, of each column's ``count`` rows of largest absolute value."""
+    return np.unique(np.argsort(-np.abs(importance), axis=0, kind="stable")[:count])
+
+
+def normalise_scores(scores: np.ndarray) -> np.ndarray:
+    """The published scale: each column less its median, over its largest deviation from that.
+
+    >>> normalise_scores(np.array([[1.0, 7.0], [2.0, 7.0], [6.0, 7.0]])).T.tolist()
+    [[-0.25, 0.0, 1.0], [0.0, 0.0, 0.0]]
+    """
+    deviations = scores - np.median(scores, axis=0)
+    largest = np.abs(deviations).max(axis=0)
+    return deviations / np.where(largest > 0, largest, 1)
+
+
+def _anchors(scores: np.ndarray, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """The line that undoes the regression's shrinkage, so that members average +1 and others −1."""
+    weights = ~np.isnan(examples.response) * examples.weights[:, None]
+    weights /= weights.sum(axis=0).clip(1e-300)
+    response = np.nan_to_num(examples.response)
+    target, centre = (weights * response).sum(axis=0), (weights * scores).sum(axis=0)
+    variance = (weights * (response - target) ** 2).sum(axis=0)
+    covariance = (weights * (response - target) * (scores - centre)).sum(axis=0)
+    stretch = variance / np.maximum(covariance, variance / MAX_STRETCH).clip(1e-300)
+    return stretch, target - centre * stretch

@@ -1,0 +1,86 @@
+"""The transform that a phenotype model applies to reference and query alike."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from phenoweave.cells import Assay, Scale
+from phenoweave.errors import InputError
+from phenoweave.linalg import log1p_scaled, select_columns
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.preprocessing import find_column
+from phenoweave.preprocessing.normalisation import Normaliser, fit_normaliser
+from phenoweave.preprocessing.ranks import rank_features
+from phenoweave.state import stored
+
+# Single cells seldom detect so many genes, or so large a share of a file's genes.
+BULK_GENES, BULK_SHARE = 10_000, 0.7
+READY_MADE = ("scaled", "embedded")
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """One of ``phenotypes.transform``'s choices, or ``log2`` for values divided by size factors."""
+
+    name: str
+    normaliser: Normaliser | None = None
+
+    def restrict(self, columns: np.ndarray) -> Self:
+        """The transform for data in which only these features were measured."""
+        return replace(self, normaliser=self.normaliser and self.normaliser.restrict(columns))
+
+    def apply(self, matrix: sparse.csr_matrix, keep: np.ndarray, scale: Scale) -> sparse.csr_matrix:
+        """The transformed values of the features at ``keep``. Ranks are taken among those alone."""
+        if scale in READY_MADE or self.name == "none":
+            return select_columns(matrix, keep)
+        if self.normaliser:
+            return self.normaliser.transform(matrix, keep=keep)
+        kept = select_columns(matrix, keep)
+        if self.name == "rank":
+            return rank_features(kept)
+        # CLR by protein is ln(1 + x) less each protein's mean, which centring on the query removes.
+        logs = log1p_scaled(kept, *map(np.ones, kept.shape))
+        return logs / logs.dtype.type(np.log(2)) if self.name == "log2" else logs
+
+
+def fit_transform(assay: Assay, modality: str, options: PhenotypeOptions) -> Transform:
+    """Choose a modality's transform, and learn what it needs from the reference."""
+    chosen = options.transform
+    name: str = chosen.get(modality, "auto") if isinstance(chosen, dict) else chosen
+    usual = MODALITIES[modality].normalisation
+    if assay.scale == "embedded":
+        name = "none"
+    elif options.size_factors and usual == "log":
+        name = "log2"
+    elif name == "auto":
+        name = "rank" if usual == "log" and _is_bulk(assay) else usual
+    if name in ("log", "tfidf", "clr"):
+        # Scaled values are not transformed, but a query of counts still needs a normaliser.
+        profiled = abs(assay.matrix) if assay.scale == "scaled" else assay.matrix
+        return Transform(name, fit_normaliser(profiled, name))
+    return Transform(name)
+
+
+def divide_by_size_factors(
+    matrix: sparse.csr_matrix, obs: pd.DataFrame, column: str
+) -> sparse.csr_matrix:
+    """Each row divided by the user's size factor."""
+    given = find_column(obs, column, key="phenotypes.size_factors")
+    factors = pd.to_numeric(given.astype(object), errors="coerce").to_numpy(matrix.dtype)
+    per_value = np.repeat(factors, np.diff(matrix.indptr))
+    if not np.all(np.isfinite(per_value) & (per_value > 0)):
+        raise InputError(
+            f"Some size factors in {column!r} are not positive numbers. Replace them, as by the "
+            "smallest positive factor, or leave out phenotypes.size_factors=."
+        )
+    return sparse.csr_matrix((matrix.data / per_value, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _is_bulk(assay: Assay) -> bool:
+    detected = np.median(np.diff(assay.matrix.indptr))
+    return assay.scale != "scaled" and detected > min(BULK_GENES, BULK_SHARE * len(assay.features))

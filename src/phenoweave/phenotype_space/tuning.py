@@ -1,0 +1,87 @@
+"""The number of components and of features, chosen by cross-validation on the reference."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.folds import stratified_folds
+from phenoweave.parallel import map_tasks
+from phenoweave.phenotype_space.examples import Examples
+from phenoweave.phenotype_space.model import Recipe, top_features
+
+FOLDS = 5
+MOST_COMPONENTS, MOST_FEATURES = 100, 15_000
+
+Fold = tuple[Examples, Examples]  # to fit on, and held out
+
+
+def tune(recipe: Recipe, examples: Examples) -> tuple[Recipe, pd.DataFrame]:
+    """The recipe with the settings of least loss, and every loss. Components are tuned first."""
+    curves = []
+    if "components" in recipe.options.tune:
+        grid = _log_grid(1, min(MOST_COMPONENTS, examples.matrix.shape[1]), 20)
+        recipe, curve = _search(recipe, examples, "components", grid, component_losses)
+        curves.append(curve)
+    if "features" in recipe.options.tune:
+        components = recipe.options.components or 0
+        fewest = components if components > 10 * examples.response.shape[1] else 10
+        most = min(MOST_FEATURES, examples.matrix.shape[1])
+        grid = _log_grid(min(fewest, most), most, 30)
+        recipe, curve = _search(recipe, examples, "features", grid, feature_losses)
+        curves.append(curve)
+    return recipe, pd.concat(curves, ignore_index=True) if curves else pd.DataFrame()
+
+
+def _search(
+    recipe: Recipe,
+    examples: Examples,
+    setting: str,
+    grid: list[int],
+    losses_of: Callable[[Recipe, Fold, list[int]], list[float]],
+) -> tuple[Recipe, pd.DataFrame]:
+    def fold_losses(split: tuple[np.ndarray, np.ndarray]) -> list[float]:
+        fold = recipe.pool(examples.take(split[0])), examples.take(split[1])
+        return losses_of(recipe, fold, grid)
+
+    splits = stratified_folds(examples.types, FOLDS, seed=recipe.seed)
+    losses = np.mean(list(map_tasks(fold_losses, splits, progress=f"Tuning {setting}")), axis=0)
+    best = grid[np.argmin(losses)]
+    curve = {"setting": setting, "value": grid, "loss": losses, "chosen": np.equal(grid, best)}
+    return _with(recipe, **{setting: best}), pd.DataFrame(curve)
+
+
+def component_losses(recipe: Recipe, fold: Fold, grid: list[int]) -> list[float]:
+    """The held-out loss for each number of components, from one fit with the most."""
+    every = np.arange(fold[0].matrix.shape[1])
+    return held_out_losses(_with(recipe, components=max(grid)), fold, every, grid)
+
+
+def feature_losses(recipe: Recipe, fold: Fold, grid: list[int]) -> list[float]:
+    """The held-out loss for each number of features, selected without the held-out samples."""
+    importance = recipe.regress(fold[0], np.arange(fold[0].matrix.shape[1])).coefficients()
+    return [held_out_losses(recipe, fold, top_features(importance, n), [None])[0] for n in grid]
+
+
+def held_out_losses(
+    recipe: Recipe, fold: Fold, columns: np.ndarray, components: list[int] | list[None]
+) -> list[float]:
+    """‖Y − Ŷ‖ / ‖Y‖ of the raw scores, for a model on ``columns`` cut to each size."""
+    taught, held_out = fold
+    regression = recipe.regress(taught, columns)
+    values = recipe.transform.apply(held_out.matrix, columns, recipe.scale)
+
+    def norm(table: np.ndarray) -> float:
+        return float(np.sqrt(np.nansum(held_out.weights[:, None] * table**2)))
+
+    truth = held_out.response
+    return [norm(truth - regression.predict(values, n)) / (norm(truth) or 1) for n in components]
+
+
+def _with(recipe: Recipe, **settings: int) -> Recipe:
+    return replace(recipe, options=recipe.options.model_copy(update=settings))
+
+
+def _log_grid(low: int, high: int, count: int) -> list[int]:
+    return np.unique(np.geomspace(low, high, count).round().astype(int)).tolist()

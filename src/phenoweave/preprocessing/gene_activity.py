@@ -1,0 +1,79 @@
+"""Gene activity: ATAC counts summed over each gene's body and promoter.
+
+The result is still ATAC. Its features are intervals that carry gene names as identifiers, so a
+model of gene activity takes any query's peaks, by overlap.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from phenoweave.cells import Assay, Cells, Features
+from phenoweave.errors import InputError, listing
+from phenoweave.io import overlaps, parse_peaks
+from phenoweave.modalities import MODALITIES
+
+# Peaks crowd at genes' starts. Where they do not, though this many would by chance, builds differ.
+START_MARGIN, CONTROL_SHIFT, FEWEST_BY_CHANCE = 250, 37_000, 50
+
+
+def gene_regions(genes: pd.DataFrame, *, upstream: int) -> pd.DataFrame:
+    """Genes, as ``io.read_genes`` gives them, extended before their ``tss`` on their own strand.
+
+    >>> genes = pd.DataFrame({"chrom": "1", "start": 50, "end": 90, "strand": ["+", "-"]})
+    >>> gene_regions(genes, upstream=10)[["start", "end"]].to_numpy().tolist()
+    [[40, 90], [50, 100]]
+    """
+    forward = genes.strand == "+"
+    regions = genes.assign(
+        tss=genes.start.where(forward, genes.end),
+        start=(genes.start - upstream * forward).clip(lower=0),
+        end=genes.end + upstream * ~forward,
+    )
+    return regions.drop_duplicates(["chrom", "start", "end"], ignore_index=True)
+
+
+def with_gene_activity(
+    cells: Cells, regions: pd.DataFrame, counts: sparse.csr_matrix | None = None
+) -> Cells:
+    """The cells with gene activity as their ATAC: ``counts`` of fragments, or else sums of peaks."""
+    if counts is None:
+        if "atac" not in cells.assays:
+            raise InputError(
+                f"Gene activity is computed from ATAC, but the data have {listing(cells.assays)}. "
+                "Leave out gene_activity.genes=."
+            )
+        links = _peaks_in(regions, cells.assays["atac"].features)
+        reached = np.flatnonzero(links.getnnz(axis=0))
+        counts = (cells.assays["atac"].matrix @ links[:, reached]).sorted_indices()
+        regions = regions.iloc[reached]
+    names = regions.chrom + ":" + regions.start.astype(str) + "-" + regions.end.astype(str)
+    peaks = cells.assays.get("atac")
+    genome = peaks.features.genome if peaks else None
+    features = Features(names.to_numpy(object), regions["name"].to_numpy(object), genome)
+    activity = Assay(counts, features, peaks.scale if peaks else "counts")
+    assays = cells.assays | {"atac": activity}
+    return replace(cells, assays={name: assays[name] for name in MODALITIES if name in assays})
+
+
+def _peaks_in(regions: pd.DataFrame, features: Features) -> sparse.csr_matrix:
+    """Peaks × regions, 1 where they overlap."""
+    peaks = parse_peaks(features.names)
+    links = (overlaps(peaks, regions) > 0).astype(np.float32)
+    observed, by_chance = (
+        np.count_nonzero(
+            overlaps(peaks, regions.assign(start=at - START_MARGIN, end=at + START_MARGIN)).getnnz(
+                axis=1
+            )
+        )
+        for at in (regions.tss, regions.tss + CONTROL_SHIFT)
+    )
+    if not links.nnz or (by_chance >= FEWEST_BY_CHANCE and observed < 1.5 * by_chance):
+        raise InputError(
+            f"Of {len(peaks):,} peaks, such as {listing(features.names, limit=2)}, {observed:,} lie "
+            f"at a gene's start, where {by_chance:,} would by chance. Give gene_activity.genes= the "
+            "genes of the same species and genome build."
+        )
+    return links

@@ -1,0 +1,31 @@
+"""Ranks within each sample, which make bulk profiles and single cells comparable."""
+
+import numpy as np
+from scipy import sparse
+
+from phenoweave.parallel import map_tasks
+
+ROWS_PER_TASK = 512
+
+
+def rank_features(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Replace each value by the share of its sample's other features that lie strictly below it.
+
+    Values are non-negative, with no stored zeros. Zeros keep rank 0, so the result is as sparse as
+    the input, whose indices it shares.
+
+    >>> rank_features(sparse.csr_matrix([[0.0, 7.0, 2.0, 2.0, 0.0]])).toarray()
+    array([[0. , 1. , 0.5, 0.5, 0. ]])
+    """
+    samples, features = matrix.shape
+    ranks = np.empty_like(matrix.data)
+
+    def rank_rows(first: int) -> None:
+        for row in range(first, min(first + ROWS_PER_TASK, samples)):
+            span = slice(matrix.indptr[row], matrix.indptr[row + 1])
+            values = matrix.data[span]
+            below = np.searchsorted(np.sort(values), values) + (features - len(values))
+            ranks[span] = below / max(features - 1, 1)
+
+    list(map_tasks(rank_rows, range(0, samples, ROWS_PER_TASK)))
+    return sparse.csr_matrix((ranks, matrix.indices, matrix.indptr), shape=matrix.shape)

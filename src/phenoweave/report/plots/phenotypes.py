@@ -1,0 +1,155 @@
+"""Figures of phenotype scores: heat maps, scores by group, reference maps and tuning."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from phenoweave.report.style import GREY, INK, SERIES, Palette, new_figure, palette, styled
+
+DIVERGING = "RdBu_r"
+ROW_HEIGHT = 0.15  # inches for one line of text
+
+
+def text_width(labels: pd.Index | pd.Series) -> float:
+    """Roughly the inches that the longest of these takes."""
+    return 0.065 * max(map(len, map(str, labels)), default=0)
+
+
+@styled
+def plot_score_heat_map(scores: pd.DataFrame, *, sharpened: bool = False) -> Figure:
+    """Phenotypes by cells. ``scores`` has one row per cell, indexed by its group.
+
+    Every group is drawn equally wide, so that rare ones show. ``sharpened`` scores lie in [0, 1].
+    """
+    groups = scores.groupby(level=0, sort=False)
+    names = pd.Index(groups.groups)
+    width = 40
+    columns = [
+        cells.to_numpy()[np.linspace(0, len(cells), width, endpoint=False).astype(int)]
+        for _, cells in groups
+    ]
+    figure = new_figure(
+        max(5, 0.2 * len(names)) + text_width(scores.columns) + 1,
+        max(1.5, ROW_HEIGHT * scores.shape[1]) + 0.75 * text_width(names) + 0.5,
+    )
+    axes = figure.subplots()
+    paint = {"cmap": "Reds", "vmin": 0} if sharpened else {"cmap": DIVERGING, "vmin": -1}
+    image = axes.imshow(
+        np.vstack(columns).T, aspect="auto", interpolation="nearest", vmax=1, **paint
+    )
+    axes.vlines(
+        np.arange(1, len(names)) * width - 0.5, -0.5, scores.shape[1] - 0.5, "white", lw=1.5
+    )
+    label_axes(axes, (np.arange(len(names)) + 0.5) * width, names, scores.columns)
+    figure.colorbar(
+        image, ax=axes, shrink=0.6, aspect=15, label="relative score" if sharpened else "score"
+    )
+    return figure
+
+
+def label_axes(axes: Axes, at: np.ndarray, columns: pd.Index, rows: pd.Index) -> None:
+    """Name a heat map's columns, aslant, and its rows."""
+    axes.set_xticks(at, columns, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
+    axes.set_yticks(range(len(rows)), rows, fontsize=8)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+
+
+@styled
+def plot_scores_by_group(summary: pd.DataFrame, *, most: int = 8) -> Figure:
+    """Box plots, from the table ``phenotypes_by_group``, of the scores that differ most by group."""
+    medians = summary.groupby("phenotype", sort=False)["median"]
+    shown = (medians.max() - medians.min()).nlargest(most).index
+    groups = pd.Index(summary.group.unique())
+    columns = min(4, len(shown))
+    rows = -(-len(shown) // columns)
+    figure = new_figure(2 * columns + text_width(groups), rows * (0.9 + ROW_HEIGHT * len(groups)))
+    grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    for axes, name in zip(grid, shown, strict=False):
+        own = summary[summary.phenotype == name]
+        at = groups.get_indexer(own.group)
+        axes.hlines(at, own.low, own.high, INK, lw=0.8)
+        axes.hlines(at, own.lower_quartile, own.upper_quartile, SERIES[0], lw=6)
+        axes.plot(own["median"], at, "|", color="white", ms=6, mew=1.5)
+        axes.set_title(name, fontsize=8)
+    for axes in grid[len(shown) :]:
+        axes.remove()
+    grid[0].set_yticks(range(len(groups)), groups, fontsize=8)
+    grid[0].set_ylim(len(groups) - 0.4, -0.6)
+    figure.supxlabel("score", fontsize=9)
+    return figure
+
+
+@styled
+def plot_mapping(points: pd.DataFrame, titles: dict[str, str], colours: Palette) -> Figure:
+    """Reference samples (triangles) and query cells (dots), one panel per ``space`` in ``titles``."""
+    points = points[points.space.isin(titles)].fillna({"label": "unassigned"})
+    labels = list(points.label.unique())
+    shades = palette([*colours, *labels]) | colours
+    entries = labels[:40]
+    legend_columns = -(-len(entries) // 20)
+    figure = new_figure(
+        3.5 * len(titles) + legend_columns * (0.4 + text_width(pd.Index(entries))), 3.8
+    )
+    for axes, (space, title) in zip(
+        figure.subplots(1, len(titles), squeeze=False)[0], titles.items(), strict=True
+    ):
+        query, reference = (
+            points[(points.space == space) & (points.role == role)]
+            for role in ("query", "reference")
+        )
+        axes.scatter(
+            query.x,
+            query.y,
+            4,
+            [shades.get(x, GREY) for x in query.label] or None,
+            lw=0,
+            alpha=0.6,
+            rasterized=True,
+        )
+        reference = reference.sample(min(len(reference), 300), random_state=0)
+        fill = [shades.get(x, GREY) for x in reference.label]
+        axes.scatter(reference.x, reference.y, 24, fill, marker="^", edgecolors=INK, lw=0.4)
+        axes.set(title=title, xlabel="PC 1", ylabel="PC 2", xticks=[], yticks=[])
+    handles = [Line2D([], [], marker="o", ls="", ms=5, color=shades[label]) for label in entries]
+    figure.legend(
+        handles,
+        entries,
+        loc="outside right center",
+        ncols=legend_columns,
+        fontsize=8,
+        labelspacing=0.35,
+        handletextpad=0.1,
+    )
+    return figure
+
+
+@styled
+def plot_tuning(curves: pd.DataFrame) -> Figure:
+    """Cross-validated loss against each tuned setting, from the table ``phenotype_tuning``."""
+    settings = curves.groupby("setting", sort=False)
+    figure = new_figure(3.6 * len(settings), 2.8)
+    for axes, (setting, own) in zip(
+        figure.subplots(1, len(settings), squeeze=False)[0], settings, strict=True
+    ):
+        for number, (source, curve) in enumerate(own.groupby("source", sort=False)):
+            colour = SERIES[number % len(SERIES)]
+            axes.semilogx(curve.value, curve.loss, ".-", color=colour, label=source)
+            axes.plot(
+                curve.value[curve.chosen],
+                curve.loss[curve.chosen],
+                "o",
+                ms=9,
+                mfc="none",
+                color=colour,
+            )
+        axes.set(
+            xlabel="features per phenotype" if setting == "features" else setting,
+            ylabel="held-out loss",
+        )
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+        axes.legend()
+    return figure

@@ -57,11 +57,10 @@ def test_selection_inside_folds_finds_nothing_in_noise(space):
     assert min(feature_losses(space.space_.parts[0].recipe, fold, [10, 30])) > 1
 
 
-def test_only_a_shift_that_types_share_is_removed():
-    expected, memberships = 2 * np.eye(3) - 1, np.repeat(np.eye(3), [200, 50, 20], axis=0)
-    shift = np.array([0.5, -0.2, 0.0])
-    scores = memberships @ expected + shift
-    np.testing.assert_allclose(platform_shift(scores, memberships, expected), shift)
-    assert not platform_shift(scores[:200], memberships[:200], expected).any()
-    in_one_type = memberships @ expected + np.outer(memberships[:, 0], shift)
-    np.testing.assert_allclose(platform_shift(in_one_type, memberships, expected), 0, atol=1e-12)
+def test_a_shift_is_believed_as_far_as_types_share_it():
+    expected, memberships = 2 * np.eye(5) - 1, np.repeat(np.eye(5), [5000, *[500] * 4], axis=0)
+    plain, shift = memberships @ expected, np.array([1.0, 0, 0, 0, 0])
+    assert not platform_shift(plain, memberships, expected).any()
+    assert platform_shift(plain + shift, memberships, expected)[0] > 0.9
+    assert platform_shift((plain + shift)[:5000], memberships[:5000], expected)[0] < 0.7
+    assert platform_shift(plain + np.outer(memberships[:, 0], shift), memberships, expected)[0] < 0.2

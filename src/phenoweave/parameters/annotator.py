@@ -1,7 +1,37 @@
 """Options of the delivered model."""
 
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
 from phenoweave.parameters.base import Options
+from phenoweave.parameters.study import ClassifierName
 
 
 class AnnotatorOptions(Options):
     """The delivered classifier, and how it states its uncertainty."""
+
+    classifier: Literal["discriminant", ClassifierName] = "discriminant"
+    """The default adapts to the query. The others are those of the paper's grid, tuned as there."""
+
+    embedding: str = "linear"
+    """The embedding under a classifier of the paper's grid, such as `linear` or `scvi`."""
+
+    min_confidence: float = Field(0.8, gt=0.5, le=1)
+    """The probability that a type, or else a group of types, needs to become a cell's `label`."""
+
+    error_rate: float = Field(0.05, gt=0, lt=1)
+    """The share of cells whose `candidates` may miss the true type."""
+
+    vote: str | None = None
+    """Adds `voted_label` and `vote_share`. It names the query's column of clusters, or is `auto`
+    to have them found."""
+
+    @model_validator(mode="after")
+    def _embedding_has_a_classifier(self) -> Self:
+        if self.embedding != "linear" and self.classifier == "discriminant":
+            raise ValueError(
+                "annotator.embedding needs a classifier of the paper's grid. Add "
+                "annotator.classifier=logistic, forest or svm"
+            )
+        return self

@@ -1,0 +1,175 @@
+"""A reference made ready for one query: refitted on its features, and adapted to its samples."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from phenoweave.adaptation.discriminant import Discriminant, fit_discriminant
+from phenoweave.adaptation.fusion import FusedDiscriminants, fuse
+from phenoweave.adaptation.sample import FEWEST_CELLS, SampleAdaptation, adapt_sample
+from phenoweave.adaptation.summary import ReferenceSummary
+from phenoweave.cells import Cells, Source
+from phenoweave.errors import InputError, listing
+from phenoweave.io import require_linear
+from phenoweave.modalities import MODALITIES
+from phenoweave.parallel import map_tasks
+from phenoweave.preprocessing import FeatureMatch, find_column, low_quality, match_features
+from phenoweave.state import stored
+
+WHOLE_QUERY = "all cells"
+SAMPLE_CELLS = 3000
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    """All that typing a query needs. It is false if no sample was adapted to.
+
+    Attributes
+    ----------
+    matches : each usable modality's map from the query's features to the markers.
+    coverage : for each modality, the share of each type's evidence that the query measures.
+    samples : by the value of the column ``batch``. One with too few cells is absent.
+    """
+
+    types: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    fused: FusedDiscriminants = field(default_factory=FusedDiscriminants)
+    matches: dict[str, FeatureMatch] = field(default_factory=dict)
+    coverage: dict[str, np.ndarray] = field(default_factory=dict)
+    samples: dict[str, SampleAdaptation] = field(default_factory=dict)
+    batch: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.samples)
+
+    def profiles(self, cells: Cells) -> dict[str, sparse.csr_matrix]:
+        """The query cells' profiles over the markers, for each usable modality."""
+        return {
+            modality: discriminant.profiles(
+                self.matches[modality].apply(cells.assays[modality].matrix)
+            )
+            for modality, discriminant in self.fused.discriminants.items()
+        }
+
+    def record(self) -> pd.DataFrame:
+        """One row per sample and type: its estimated share, and how far its centre was moved."""
+        rows = []
+        for name, sample in self.samples.items():
+            moved = sum(
+                ((shift.centres - self.fused.discriminants[m].centres) ** 2).sum(axis=1)
+                for m, shift in sample.shifts.items()
+            )
+            rows += [
+                (name, len(sample.rows), sample.contrast, *values)
+                for values in zip(self.types, sample.composition, np.sqrt(moved), strict=True)
+            ]
+        columns = ["sample", "cells_used", "contrast", "cell_type", "share", "shift"]
+        return pd.DataFrame(rows, columns=columns)
+
+
+def adapt_to_query(
+    summary: ReferenceSummary, source: Source, *, adapt: bool = True, batch: str | None = None
+) -> Adaptation:
+    """Match the query's features and, with ``adapt``, estimate the shift of each of its samples."""
+    if not source.features:
+        return Adaptation()
+    matched = _matched(summary, source)
+    if not adapt:
+        return matched
+    names = sample_names(source.obs, batch)
+    members = pd.Series(np.arange(len(source))).groupby(names).indices
+    chosen = [bounded_sample(rows, source.obs.index) for rows in members.values()]
+    found = map_tasks(
+        partial(_adapt, matched, source.only(*matched.matches)), chosen, progress="Adapting"
+    )
+    samples = {name: one for name, one in zip(members, found, strict=True) if one is not None}
+    notes = matched.notes
+    if batch and list(members) == [WHOLE_QUERY]:
+        notes += (f"The query has no column {batch!r}, so it was adapted to as one sample.",)
+    if small := [name for name in members if name not in samples]:
+        notes += (
+            f"No adaptation was made to {listing(small)}: it needs {FEWEST_CELLS} usable cells.",
+        )
+    return replace(matched, samples=samples, batch=batch, notes=notes)
+
+
+def sample_names(obs: pd.DataFrame, batch: str | None) -> np.ndarray:
+    """Each cell's sample. A query that lacks the column ``batch`` is one sample."""
+    if batch:
+        try:
+            codes, names = pd.factorize(find_column(obs, batch))
+        except InputError:
+            pass
+        else:
+            return np.array([*map(str, names), "no sample"], object)[codes]
+    return np.full(len(obs), WHOLE_QUERY, object)
+
+
+def bounded_sample(rows: np.ndarray, barcodes: pd.Index) -> np.ndarray:
+    """A sample chosen by barcode, so that it does not depend on the order of the cells."""
+    if len(rows) <= SAMPLE_CELLS:
+        return rows
+    keys = pd.util.hash_array(barcodes[rows].astype(str).to_numpy(object), categorize=False)
+    return np.sort(rows[np.argsort(keys, kind="stable")[:SAMPLE_CELLS]])
+
+
+def _adapt(matched: Adaptation, source: Source, rows: np.ndarray) -> SampleAdaptation | None:
+    cells = source.take(rows)
+    usable = np.flatnonzero(~low_quality(cells))
+    profiles = {modality: matrix[usable] for modality, matrix in matched.profiles(cells).items()}
+    return adapt_sample(matched.fused, profiles, rows[usable])
+
+
+def _matched(summary: ReferenceSummary, source: Source) -> Adaptation:
+    """A missing feature is unmeasured: if it is a marker, the modality is fitted without it."""
+    fused, notes = summary.fused, []
+    discriminants: dict[str, Discriminant] = {}
+    matches, coverage = {}, {}
+    for modality in _usable_modalities(summary, source):
+        assay, original = summary.assays[modality], fused.discriminants[modality]
+        match = match_features(assay.features, source.features[modality], modality)
+        present, importance = np.isin(original.markers, match.shared), original.importance() + 1e-30
+        coverage[modality] = importance @ present / importance.sum(axis=1)
+        notes += match.notes
+        discriminants[modality] = original
+        if not present.all():
+            discriminants[modality] = fit_discriminant(
+                assay, modality, fused.codes, summary.folds, match.shared
+            )
+            notes.append(
+                f"The query lacks {(~present).sum():,} of the model's {len(present):,} marker "
+                f"{MODALITIES[modality].features}, so the model was fitted and calibrated again on "
+                f"the {len(match.shared):,} that both have."
+            )
+        markers = discriminants[modality].markers
+        matches[modality] = FeatureMatch(
+            markers, match.links[:, np.searchsorted(match.shared, markers)]
+        )
+    if lacking := [MODALITIES[m].title for m in summary.assays if m not in discriminants]:
+        notes.append(f"The query has no {' or '.join(lacking)}, and is annotated without it.")
+    if discriminants != fused.discriminants:
+        fused = fuse(discriminants, fused.codes, fused.prior)
+    return Adaptation(summary.types, fused, matches, coverage, notes=tuple(notes))
+
+
+def _usable_modalities(summary: ReferenceSummary, source: Source) -> list[str]:
+    usable = [modality for modality in summary.assays if modality in source.features]
+    if not usable:
+        raise InputError(
+            f"The reference has {listing(summary.assays)} and the query {listing(source.features)}. "
+            "Name paired data that holds both in bridge=."
+        )
+    for modality in usable:
+        embedded = summary.assays[modality].scale == "embedded"
+        if embedded != (source.scales[modality] == "embedded"):
+            ours, theirs = ("model", "query") if embedded else ("query", "model")
+            raise InputError(
+                f"The {ours} has ready-made components and the {theirs} has not. Give both in the "
+                "same form, and set embedded= to match."
+            )
+        require_linear(source, modality, "Annotation")
+    return usable

@@ -85,6 +85,10 @@ class Source(ABC):
     def take(self, rows: Rows = slice(None)) -> "Cells":
         """Read the cells at these positions, in this order; by default all."""
 
+    @abstractmethod
+    def only(self, *modalities: str) -> Self:
+        """The same cells in these modalities alone, so that the others are never read."""
+
     def __len__(self) -> int:
         return len(self.obs)
 
@@ -118,5 +122,4 @@ class Cells(Source):
         return replace(self, assays=assays, obs=self.obs.iloc[rows])
 
     def only(self, *modalities: str) -> Self:
-        """The same cells in these modalities alone."""
         return replace(self, assays={m: a for m, a in self.assays.items() if m in modalities})

@@ -1,10 +1,12 @@
 """What a section of the report is made of. All text is plain: the page escapes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 from matplotlib.figure import Figure
+
+from phenoweave.state import stored
 
 
 @dataclass(frozen=True)
@@ -16,13 +18,25 @@ class Plot:
     caption: str
 
 
-@dataclass(frozen=True)
+@stored
+@dataclass(frozen=True, eq=False)
 class Table:
     """A sortable table, shown without its index. ``folded`` ones open on a click."""
 
     rows: pd.DataFrame
     caption: str
     folded: bool = False
+
+
+@stored
+@dataclass(frozen=True)
+class Card:
+    """An answer on the first screen. ``shares`` are those of the cells' statuses, for a bar."""
+
+    question: str
+    answer: str
+    details: tuple[str, ...] = ()
+    shares: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

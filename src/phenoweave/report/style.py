@@ -1,10 +1,13 @@
 """One look for all figures, and one colour per cell type."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import matplotlib as mpl
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+
+from phenoweave.state import stored
 
 Palette = dict[str, str]
 
@@ -27,10 +30,20 @@ styled = mpl.rc_context(
         "axes.spines.top": False,
         "axes.spines.right": False,
         "legend.frameon": False,
+        "pdf.fonttype": 42,  # text that journals can edit
         "text.parse_math": False,
         "axes.formatter.use_mathtext": False,
     }
 )
+
+
+@stored
+@dataclass(frozen=True)
+class Look:
+    """What all chapters of one report share: the types' colours, and whether PDFs are drawn."""
+
+    colours: Palette
+    pdf: bool
 
 
 def new_figure(width: float = 7.0, height: float = 4.0) -> Figure:

@@ -1,0 +1,239 @@
+# ${job:KEY} is a setting of the run, after the workspace's record and the defaults are applied.
+#
+# Under metadata, beside kedro-viz's layer:
+#   keys       the settings that define an input; what was made from it goes stale when they change
+#   ignores    settings that can change without making it stale
+#   optional   its readers can do without it, as the report can without a query
+#   published  the files of its newest version also stand in results/
+#   tracked    its files are logged to MLflow
+
+# Inputs ---------------------------------------------------------------------------------------
+
+reference:
+  type: phenoweave.datasets.InputDataset
+  role: reference
+  location: ${job:reference}
+  options: ${job:inputs}
+  embedded: ${job:embedded}
+  simulation: ${job:simulation}
+  metadata:
+    keys: [reference, model, inputs, embedded, simulation]
+    kedro-viz: {layer: raw}
+
+query:
+  type: phenoweave.datasets.InputDataset
+  role: query
+  location: ${job:query}
+  options: ${job:query_inputs}
+  embedded: ${job:embedded}
+  simulation: ${job:simulation}
+  metadata:
+    keys: [query, query_inputs, inputs.aliases, inputs.orthologues, embedded, simulation]
+    kedro-viz: {layer: raw}
+
+bridge:
+  type: phenoweave.datasets.InputDataset
+  role: bridge
+  location: ${job:bridge}
+  options: ${job:bridge_inputs}
+  embedded: ${job:embedded}
+  simulation: ${job:simulation}
+  metadata:
+    keys: [bridge, bridge_inputs, embedded, simulation]
+    kedro-viz: {layer: raw}
+
+label_table:
+  type: phenoweave.datasets.TypedTableDataset
+  location: ${job:label_table}
+  metadata: {keys: [label], kedro-viz: {layer: raw}}
+
+markers:
+  type: phenoweave.datasets.TypedTableDataset
+  location: ${job:markers}
+  metadata: {keys: [markers], kedro-viz: {layer: raw}}
+
+overrides:
+  type: phenoweave.datasets.TypedTableDataset
+  location: ${job:overrides}
+  metadata: {keys: [overrides], kedro-viz: {layer: raw}}
+
+hierarchy:
+  type: phenoweave.datasets.TypedTableDataset
+  location: ${job:hierarchy}
+  metadata: {keys: [hierarchy], kedro-viz: {layer: raw}}
+
+# Cells, labels and embeddings -----------------------------------------------------------------
+
+_state: &state
+  type: phenoweave.datasets.StateDataset
+  versioned: true
+
+_table: &table
+  type: phenoweave.datasets.TableDataset
+  versioned: true
+
+_partitions: &partitions
+  type: phenoweave.datasets.LazyPartitions
+  versioned: true
+
+_model: &model
+  type: phenoweave.datasets.ModelDataset
+  versioned: true
+  metadata:
+    published: true
+    ignores: [annotator.min_confidence, annotator.error_rate, annotator.vote]
+    kedro-viz: {layer: models}
+
+# Not versioned: it is as large as the reference, and is made again from it.
+reference_cells:
+  type: phenoweave.datasets.MuDataDataset
+  filepath: ${job:workspace}/02_intermediate/reference_cells.h5mu
+  metadata: {kedro-viz: {layer: intermediate}}
+
+clustering_components:
+  <<: *state
+  filepath: ${job:workspace}/02_intermediate/clustering_components.state
+  metadata: {kedro-viz: {layer: intermediate}}
+
+clusters:
+  <<: *state
+  filepath: ${job:workspace}/02_intermediate/clusters.state
+  metadata: {kedro-viz: {layer: intermediate}}
+
+labels:
+  <<: *state
+  filepath: ${job:workspace}/03_primary/labels.state
+  metadata: {kedro-viz: {layer: primary}}
+
+reference_labels:
+  <<: *table
+  filepath: ${job:workspace}/03_primary/reference_labels.state
+  metadata: {published: true, kedro-viz: {layer: primary}}
+
+study_labels:
+  <<: *state
+  filepath: ${job:workspace}/03_primary/study_labels.state
+  metadata: {kedro-viz: {layer: primary}}
+
+splits:
+  <<: *state
+  filepath: ${job:workspace}/03_primary/splits.state
+  metadata: {kedro-viz: {layer: primary}}
+
+configurations:
+  <<: *state
+  filepath: ${job:workspace}/03_primary/configurations.state
+  metadata: {kedro-viz: {layer: primary}}
+
+study_estimate:
+  type: phenoweave.datasets.FindingsDataset
+  versioned: true
+  filepath: ${job:workspace}/03_primary/study_estimate.state
+  metadata: {kedro-viz: {layer: primary}}
+
+reference_embedding:
+  <<: *state
+  filepath: ${job:workspace}/04_feature/reference_embedding.state
+  metadata: {kedro-viz: {layer: feature}}
+
+replicate_embeddings:
+  <<: *partitions
+  filepath: ${job:workspace}/05_model_input/replicate_embeddings.state
+  metadata: {kedro-viz: {layer: model_input}}
+
+# Models ---------------------------------------------------------------------------------------
+
+# The model file before the phenotype space joins it.
+annotator:
+  <<: *model
+  filepath: ${job:workspace}/06_models/annotator/model.phenoweave
+
+model:
+  <<: *model
+  filepath: ${job:workspace}/06_models/model.phenoweave
+
+# A copy of the file named by model=. It stands in for the two above.
+imported_model:
+  <<: *model
+  filepath: ${job:workspace}/06_models/imported/model.phenoweave
+
+adaptation:
+  <<: *state
+  filepath: ${job:workspace}/06_models/adaptation.state
+  metadata: {kedro-viz: {layer: models}}
+
+# Results --------------------------------------------------------------------------------------
+
+replicate_predictions:
+  <<: *partitions
+  filepath: ${job:workspace}/07_model_output/replicate_predictions.state
+  metadata: {kedro-viz: {layer: model_output}}
+
+annotations:
+  <<: *table
+  filepath: ${job:workspace}/07_model_output/annotations.state
+  metadata: {published: true, optional: true, kedro-viz: {layer: model_output}}
+
+phenotype_scores:
+  <<: *table
+  filepath: ${job:workspace}/07_model_output/phenotype_scores.state
+  metadata: {published: true, optional: true, kedro-viz: {layer: model_output}}
+
+# Moved rather than copied to results/, so that the catalog keeps no copy of the query's matrix.
+annotated_query:
+  type: phenoweave.datasets.AnnotatedDataset
+  versioned: true
+  filepath: ${job:workspace}/07_model_output/annotated
+  metadata: {published: moved, kedro-viz: {layer: model_output}}
+
+silhouettes:
+  <<: *state
+  filepath: ${job:workspace}/08_reporting/silhouettes.state
+  metadata: {kedro-viz: {layer: reporting}}
+
+metrics:
+  <<: *table
+  filepath: ${job:workspace}/08_reporting/metrics.state
+  metadata: {published: true, tracked: true, kedro-viz: {layer: reporting}}
+
+comparisons:
+  <<: *table
+  filepath: ${job:workspace}/08_reporting/comparisons.state
+  metadata: {published: true, tracked: true, kedro-viz: {layer: reporting}}
+
+verdict:
+  <<: *state
+  filepath: ${job:workspace}/08_reporting/verdict.state
+  metadata: {kedro-viz: {layer: reporting}}
+
+colours:
+  <<: *state
+  filepath: ${job:workspace}/08_reporting/colours.state
+  metadata: {kedro-viz: {layer: reporting}}
+
+"{step}_findings":
+  type: phenoweave.datasets.FindingsDataset
+  versioned: true
+  filepath: ${job:workspace}/08_reporting/findings/{step}.state
+  metadata: {published: true, optional: true, kedro-viz: {layer: reporting}}
+
+"{part}_chapter":
+  type: phenoweave.datasets.ChapterDataset
+  versioned: true
+  filepath: ${job:workspace}/08_reporting/chapters/{part}.state
+  metadata: {published: true, optional: true, tracked: true, kedro-viz: {layer: reporting}}
+
+report:
+  type: text.TextDataset
+  versioned: true
+  filepath: ${job:workspace}/08_reporting/report.html
+  fs_args:
+    open_args_save: {mode: w, encoding: utf-8}
+    open_args_load: {mode: r, encoding: utf-8}
+  metadata: {published: true, tracked: true, kedro-viz: {layer: reporting}}
+
+summary:
+  type: json.JSONDataset
+  versioned: true
+  filepath: ${job:workspace}/08_reporting/summary.json
+  metadata: {kedro-viz: {layer: reporting}}

@@ -1,0 +1,117 @@
+"""AnnData and MuData files. They load as sources of row blocks, not as matrices."""
+
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from kedro.io import AbstractDataset, AbstractVersionedDataset, DatasetError, Version
+from kedro_datasets._typing import TablePreview
+
+from phenoweave import io
+from phenoweave.cells import Cells, Source
+from phenoweave.datasets.previews import source_preview
+from phenoweave.errors import InputError
+from phenoweave.io.download import is_address, localise
+from phenoweave.parameters.preprocessing import ReadOptions
+from phenoweave.parameters.simulation import SimulationOptions
+from phenoweave.pipelines.pending import AnnotatedQuery
+from phenoweave.simulation import simulate
+
+
+class InputDataset(AbstractDataset[None, Source]):
+    """A user's file in any format that ``read`` takes; simulated cells; or no cells at all."""
+
+    def __init__(
+        self,
+        *,
+        role: Literal["reference", "query", "bridge"],
+        location: str | None,
+        options: dict[str, Any],
+        embedded: bool,
+        simulation: dict[str, Any] | None,
+        metadata: dict[str, Any] | None = None,
+    ) -> None:
+        self._role, self._location, self._embedded = role, location, embedded
+        self._options = ReadOptions(**options)
+        self._simulation = simulation
+        self.metadata = metadata
+
+    def load(self) -> Source:
+        return self._source
+
+    def save(self, data: None) -> None:
+        raise DatasetError("An input is never written.")
+
+    def preview(self) -> TablePreview:
+        # Looking at the graph must not start a download.
+        return source_preview(Cells() if is_address(self._location or "") else self.load())
+
+    @cached_property
+    def _source(self) -> Source:
+        if self._location:
+            sheet = self._options.metadata
+            options = self._options.model_copy(update={"metadata": sheet and localise(sheet)})
+            try:
+                return io.open_source(localise(self._location), options, embedded=self._embedded)
+            except InputError as error:
+                section = "inputs." if self._role == "reference" else f"{self._role}_inputs."
+                raise InputError(str(error).replace(" inputs.", f" {section}")) from error
+        if self._simulation:
+            design = SimulationOptions(**self._simulation["options"])
+            if self._role != "bridge" or design.bridge_modalities:
+                data = simulate(design, role=self._role, seed=self._simulation["seed"])
+                return io.as_source(data, self._options)
+        return Cells()
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._location, "role": self._role}
+
+
+class MuDataDataset(AbstractDataset[Cells, Source]):
+    """Cells that a pipeline made, as an h5mu file that muon and scanpy open."""
+
+    def __init__(self, *, filepath: str, metadata: dict[str, Any] | None = None) -> None:
+        self._path = Path(filepath)
+        self.metadata = metadata
+
+    def load(self) -> Source:
+        return io.open_source(self._path) if self._path.exists() else Cells()
+
+    def save(self, data: Cells) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if len(data):
+            io.write_cells(data, self._path)
+        else:
+            self._path.unlink(missing_ok=True)
+
+    def preview(self) -> TablePreview:
+        return source_preview(self.load())
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._path}
+
+
+class AnnotatedDataset(AbstractVersionedDataset[AnnotatedQuery, None]):
+    """The query with its results: an AnnData file, or MuData for several modalities."""
+
+    def __init__(
+        self,
+        *,
+        filepath: str,
+        version: Version | None = None,
+        metadata: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(PurePosixPath(filepath), version)
+        self.metadata = metadata
+
+    def load(self) -> None:
+        raise DatasetError("The annotated query lies in results/ alone: open it with anndata.")
+
+    def save(self, data: AnnotatedQuery) -> None:
+        if len(data.query):
+            stem = Path(self._get_save_path())
+            stem.parent.mkdir(parents=True, exist_ok=True)
+            io.write_annotated(data.query, data.annotations, data.scores, stem)
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._filepath, "version": self._version}

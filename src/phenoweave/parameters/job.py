@@ -1,0 +1,176 @@
+"""The keys of ``kedro run --params``: a whole analysis, typed."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self, get_args
+
+from pydantic import Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from phenoweave.errors import InputError, listing, suggestion
+from phenoweave.parameters.annotator import AnnotatorOptions
+from phenoweave.parameters.base import IS_FILE, File, Options
+from phenoweave.parameters.embedding import EmbeddingOptions
+from phenoweave.parameters.labelling import LabellingOptions
+from phenoweave.parameters.phenotype_space import (
+    AnalysisOptions,
+    GeneActivityOptions,
+    PhenotypeOptions,
+)
+from phenoweave.parameters.preprocessing import QualityOptions, ReadOptions
+from phenoweave.parameters.simulation import SimulationOptions
+from phenoweave.parameters.study import GridOptions
+
+# Where a run happens, rather than what it computes: never recorded, inherited or compared.
+CIRCUMSTANCES = ("workspace", "scheduler", "tracking")
+
+
+class OutputOptions(Options):
+    """Which of the costly outputs are written."""
+
+    annotated_copy: bool = True
+    """Write the query with its results, as `annotated.h5ad` or `.h5mu`."""
+    pdf_figures: bool | None = None
+    """Write each figure as a PDF beside its PNG. By default, only with `study=full`."""
+
+
+class TrackingOptions(Options):
+    """Where runs are recorded. These settings are never written to a workspace or report."""
+
+    enabled: bool = True
+    """Record the run in MLflow."""
+    uri: str | None = None
+    """MLflow's tracking address. By default `MLFLOW_TRACKING_URI`, else `mlflow.db` in the project
+    folder (for the installed command, the current folder)."""
+    experiment: str = "phenoweave"
+    """The experiment that holds the runs."""
+    model_name: str = "phenoweave"
+    """The name under which trained models are registered."""
+
+
+class Job(Options):
+    """The inputs and main settings of an analysis."""
+
+    reference: File | None = None
+    """Cells or bulk samples to learn from. Naming one starts the workspace afresh. With no
+    reference, query, label or model, the run uses simulated data."""
+    label: str | tuple[str, ...] | None = None
+    """A column of the reference; several as `a+b`, the first being the one to classify; or a table
+    of labels. Without it, labels are derived from marker genes."""
+    query: File | None = None
+    """The cells to annotate."""
+    workspace: str = "data"
+    """The folder of this analysis's whole catalog."""
+    model: File | None = None
+    """A model file for `--pipelines annotate`. By default, the workspace's newest."""
+    study: Literal["quick", "full"] = "quick"
+    """`quick`: linear embeddings and logistic regression on a capped sample. `full`: the whole grid
+    of Gill et al."""
+    batch: str | None = None
+    """The column of samples or donors."""
+    query_batch: str | None = None
+    """The query's column of samples, where it is not named as `batch` is."""
+    ignore_labels: str | tuple[str, ...] = ()
+    """Labels that mean "unlabelled", as `a+b`."""
+    markers: File | None = None
+    """A table of marker genes per type, for derived labels. By default, the human PBMC list."""
+    overrides: File | None = None
+    """A table of clusters and the labels that they are to get."""
+    hierarchy: File | None = None
+    """A table of types and their parents. By default, a hierarchy is learned."""
+    embedded: bool = False
+    """The matrices are ready-made embeddings."""
+    bridge: File | None = None
+    """Paired data that joins the reference's modality to the query's."""
+    adapt: bool = True
+    """Adapt the model to the query's platform. If false, no cell's result depends on another."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """The seed of every random step."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, for replicates and query blocks. It is not inherited."""
+
+    inputs: ReadOptions = ReadOptions()
+    query_inputs: ReadOptions = ReadOptions()
+    bridge_inputs: ReadOptions = ReadOptions()
+    quality: QualityOptions = QualityOptions()
+    labelling: LabellingOptions = LabellingOptions()
+    embedding: EmbeddingOptions = EmbeddingOptions()
+    annotator: AnnotatorOptions = AnnotatorOptions()
+    phenotypes: PhenotypeOptions = PhenotypeOptions()
+    analyses: AnalysisOptions = AnalysisOptions()
+    gene_activity: GeneActivityOptions = GeneActivityOptions()
+    grid: GridOptions = GridOptions()
+    simulation: SimulationOptions = SimulationOptions()
+    outputs: OutputOptions = OutputOptions()
+    tracking: TrackingOptions = TrackingOptions()
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the simulator stands in for the user's data."""
+        return not (self.reference or self.model)
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any]) -> Self:
+        """Validate settings; every mistake is named in one :class:`InputError`."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            problems = dict.fromkeys(_explain(problem) for problem in error.errors())
+            raise InputError(" ".join(problems)) from error
+
+
+def declared(model: type[Options] = Job, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Every key, dotted as on the command line, with its declaration."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, Options):
+            yield from declared(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flatten sections to dotted keys. A declared key keeps its value whole, even a mapping."""
+    keys = dict(declared())
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping) and key not in keys:
+            flat |= dotted(value, f"{key}.")
+        else:
+            flat[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return flat
+
+
+def settings_of(job: Job) -> dict[str, Any]:
+    """All that decides a job's results, by dotted key."""
+    return dotted(job.model_dump(mode="json", exclude=set(CIRCUMSTANCES)))
+
+
+def changed_settings(job: Job) -> dict[str, Any]:
+    """The settings that differ from their defaults."""
+    defaults = settings_of(Job())
+    return {key: value for key, value in settings_of(job).items() if value != defaults[key]}
+
+
+def file_keys() -> list[str]:
+    """The keys whose values are files."""
+
+    def marked(annotation: object) -> bool:
+        return annotation is IS_FILE or any(map(marked, get_args(annotation)))
+
+    return [k for k, f in declared() if IS_FILE in f.metadata or marked(f.annotation)]
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    keys = [key for key, _ in declared()]
+    path = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        same_name = [key for key in keys if key.endswith(f".{problem['loc'][-1]}")]
+        advice = f" Did you mean {same_name[0]!r}?" if same_name else suggestion(path, keys)
+        advice = advice or f" The keys are {listing(Job.model_fields, limit=40)}."
+        return f"There is no key {path!r}.{advice}"
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    key = next((key for key in keys if f"{path}.".startswith(f"{key}.")), None)
+    if key is None:
+        return f"In the settings of {path!r}: {reason}."
+    return f"{key}={problem['input']} cannot be used: {reason[0].lower()}{reason[1:]}."

@@ -1,0 +1,77 @@
+"""Take the given labels or derive them, and plan the study on them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from phenoweave import labelling
+from phenoweave.cells import Source
+from phenoweave.findings import Findings
+from phenoweave.folds import Split, draw_splits
+from phenoweave.labelling import Clusters
+from phenoweave.parameters.labelling import LabellingOptions
+from phenoweave.parameters.study import GridOptions, Study
+from phenoweave.pipelines.preprocessing.nodes import Names
+from phenoweave.preprocessing import find_column
+from phenoweave.supervised_annotation import grid
+from phenoweave.supervised_annotation.grid import Configuration
+
+
+def find_components(
+    cells: Source, label: Names | None, options: LabellingOptions, seed: int
+) -> dict[str, np.ndarray]:
+    """What is clustered; nothing if labels are given."""
+    return {} if label else labelling.find_components(cells.take(), options, seed=seed)
+
+
+def cluster_cells(
+    components: dict[str, np.ndarray],
+    cells: Source,
+    batch: str | None,
+    options: LabellingOptions,
+    seed: int,
+) -> Clusters:
+    """Leiden clusters of the weighted nearest neighbours."""
+    batches = find_column(cells.obs, batch) if batch else None
+    if not components:
+        return Clusters()
+    return labelling.cluster_cells(components, options, batch=batches, seed=seed)
+
+
+def label_cells(
+    cells: Source,
+    label: Names | None,
+    label_table: pd.DataFrame,
+    ignore_labels: Names,
+    clusters: Clusters,
+    markers: pd.DataFrame,
+    overrides: pd.DataFrame,
+    options: LabellingOptions,
+    seed: int,
+) -> tuple[pd.DataFrame, pd.DataFrame, Findings]:
+    """The labels; and if they are derived, each cell's evidence and the clusters' account."""
+    if label:
+        given = label_table if len(label_table.columns) else label
+        labels = labelling.given_labels(cells, given, ignore=ignore_labels)
+        return labels, pd.DataFrame(), Findings()
+    labels, found = labelling.name_clusters(
+        cells.take(), clusters, markers, overrides, options, seed=seed
+    )
+    tables = dict(found.tables)
+    evidence = tables.pop("reference_labels")
+    return labels, evidence, replace(found, tables=tables)
+
+
+def draw_replicates(
+    labels: pd.DataFrame,
+    cells: Source,
+    hierarchy: pd.DataFrame,
+    study: Study,
+    options: GridOptions,
+    seed: int,
+) -> tuple[pd.DataFrame, list[Split], list[Configuration]]:
+    """The study's label levels, its bootstrap splits, and the configurations to try on each."""
+    levels = grid.study_labels(labels, cells.obs, options, hierarchy=hierarchy)
+    splits = draw_splits(levels, options, study=study, groups=levels.get("group"), seed=seed)
+    return levels, splits, grid.list_configurations(study, options, cells.scales)

@@ -1,0 +1,1 @@
+"""The phenotype space pipeline."""

@@ -1,0 +1,47 @@
+"""Check the inputs, and keep the reference's sound cells."""
+
+import pandas as pd
+
+from phenoweave import preprocessing
+from phenoweave.cells import Cells, Source
+from phenoweave.findings import Findings
+from phenoweave.parameters.preprocessing import QualityOptions
+from phenoweave.phenotype_space.bridge import check_bridge
+
+Names = str | tuple[str, ...] | list[str]
+
+
+def check_inputs(reference: Source, query: Source, bridge: Source) -> Findings:
+    """Stop before any training if the query cannot be annotated from this reference."""
+    if len(bridge):
+        check_bridge(reference, bridge, query)
+    else:
+        for modality in reference.features.keys() & query.features.keys():
+            preprocessing.match_features(
+                reference.features[modality], query.features[modality], modality
+            )
+    return Findings(metrics={"query_cells": len(query)})
+
+
+def filter_cells(
+    reference: Source,
+    label: Names | None,
+    label_table: pd.DataFrame,
+    ignore_labels: Names,
+    options: QualityOptions,
+    seed: int,
+) -> tuple[Cells, Findings]:
+    """Quality control, which spares rare types if labels are given."""
+    labels = label_table if len(label_table.columns) else label
+    return preprocessing.filter_cells(
+        reference, options, label=labels, ignore=ignore_labels, seed=seed
+    )
+
+
+def flag_doublets(query: Source, options: QualityOptions, seed: int) -> Findings:
+    """The query's likely doublets, if they are asked for."""
+    if options.doublets == "ignore" or not len(query):
+        return Findings()
+    doublets = preprocessing.flag_doublets(query, seed=seed).rename_axis("cell").reset_index()
+    found = f"{doublets['likely_doublet'].sum():,} query cells are likely doublets, and were kept."
+    return Findings({"query_doublets": doublets}, notes=(found,))

@@ -1,0 +1,102 @@
+"""Fit the delivered model and annotate the query; classify the study's replicates."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+
+from phenoweave import supervised_annotation
+from phenoweave.adaptation import Adaptation, adapt_to_query
+from phenoweave.cells import Source
+from phenoweave.embedding import Embedding, ReplicateEmbedding
+from phenoweave.findings import Findings
+from phenoweave.parameters.annotator import AnnotatorOptions
+from phenoweave.pipelines.pending import Pending
+from phenoweave.preprocessing import find_column
+from phenoweave.state import fingerprint
+from phenoweave.supervised_annotation import AnnotationModel
+from phenoweave.supervised_annotation.grid import Configuration
+from phenoweave.supervised_annotation.replicates import Predictions, classify_replicate
+
+
+def fit_annotator(
+    reference: Source,
+    labels: pd.DataFrame,
+    bridge: Source,
+    bridge_labels: pd.DataFrame,
+    embedding: Embedding,
+    hierarchy: pd.DataFrame,
+    options: AnnotatorOptions,
+    batch: str | None,
+    seed: int,
+) -> AnnotationModel:
+    """Learn from the reference or, across a bridge, from the bridge's newly labelled cells."""
+    if len(bridge):
+        reference, labels, batch = bridge, bridge_labels, None
+    return supervised_annotation.fit_annotator(
+        reference.take(),
+        labels,
+        options,
+        embedding=embedding,
+        batch=batch,
+        hierarchy=hierarchy,
+        seed=seed,
+    )
+
+
+def adapt_model(
+    model: AnnotationModel, query: Source, adapt: bool, batch: str | None, query_batch: str | None
+) -> Adaptation:
+    """Match the query's features, and estimate each sample's shift and composition."""
+    if query_batch and len(query):
+        find_column(query.obs, query_batch, key="query_batch")
+    return adapt_to_query(model.summary, query, adapt=adapt, batch=query_batch or batch)
+
+
+def annotate_query(
+    model: AnnotationModel,
+    adaptation: Adaptation,
+    query: Source,
+    options: AnnotatorOptions,
+    scheduler: str | None,
+) -> pd.DataFrame:
+    """Each cell's label, confidence and status. Options that were left alone are the model's."""
+    if not len(query):
+        return pd.DataFrame()
+    asked = model.options.model_copy(update=options.model_dump(exclude_defaults=True))
+    return supervised_annotation.annotate(model, adaptation, query, asked, scheduler=scheduler)
+
+
+def describe_annotations(
+    adaptation: Adaptation, query: Source, annotations: pd.DataFrame, seed: int
+) -> Findings:
+    """Counts by type and status, feature coverage, and a map of a sample of the query."""
+    return supervised_annotation.describe_annotations(adaptation, query, annotations, seed=seed)
+
+
+def classify_replicates(
+    embeddings: dict[str, Callable[[], ReplicateEmbedding]],
+    labels: pd.DataFrame,
+    configurations: list[Configuration],
+    seed: int,
+    scheduler: str | None,
+) -> Pending:
+    """Each classifier on each replicate's embedding, with and without the further modalities."""
+    inputs = fingerprint(labels, seed)
+    tasks = {
+        f"{c.classifier}-{key}-{fingerprint(inputs, c)}": partial(_classify, load, labels, c, seed)
+        for c in configurations
+        for key, load in embeddings.items()
+        if key.startswith(f"{c.embedding}-")
+    }
+    tuned = any(configuration.tune for configuration in configurations)
+    return Pending("Classifying replicates", dict(tasks), long=tuned, scheduler=scheduler)
+
+
+def _classify(
+    load: Callable[[], ReplicateEmbedding],
+    labels: pd.DataFrame,
+    configuration: Configuration,
+    seed: int,
+) -> Predictions:
+    return classify_replicate(load(), labels, configuration, seed=seed)

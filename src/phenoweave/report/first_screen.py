@@ -1,0 +1,153 @@
+"""The first screen: what was annotated, how far to trust it, the verdict, what needs attention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from urllib.parse import urlsplit
+
+from phenoweave.errors import listing
+from phenoweave.evaluation import ALL_TYPES, Verdict
+from phenoweave.evaluation.verdict import HELPS, HURTS, NO_GAIN, TOO_FEW
+from phenoweave.findings import Findings
+from phenoweave.io.download import is_address
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.job import Job
+from phenoweave.report.blocks import Card
+from phenoweave.report.rendering import Chapter
+from phenoweave.report.style import STATUS_COLOURS
+
+WHAT, TRUST = "What was annotated?", "How far can it be trusted?"
+WORTH = "Did the second modality pay off?"
+ANSWERS = {
+    HELPS: "{} helps",
+    HURTS: "{} hurts",
+    NO_GAIN: "{} brings no material gain",
+    TOO_FEW: "Too few cells to judge {}",
+}
+WEAK_F1 = 0.5
+FEW_CONFIDENT = 0.5
+
+
+@dataclass(frozen=True)
+class Overview:
+    """All that the first screen shows."""
+
+    title: str
+    subtitle: str
+    simulated: bool
+    cards: list[Card]
+    attention: list[str]
+
+    def lines(self) -> list[str]:
+        """The same in brief, for a terminal."""
+        answers = [f"{c.question} {c.answer}. {' '.join(c.details[:1])}" for c in self.cards]
+        return [self.subtitle, *answers, *(f"Attention: {line}" for line in self.attention)]
+
+
+def overview(job: Job, chapters: Sequence[Chapter], *, simulated: bool) -> Overview:
+    """Gather the chapters' cards and warnings. Of two answers to a question, the first holds."""
+    cards: dict[str, Card] = {}
+    for card in (card for chapter in chapters for card in chapter.cards):
+        cards.setdefault(card.question, card)
+    if job.simulated:
+        title, subtitle = "Simulated blood cells", "Reference and query are simulated data."
+    else:
+        source = f"model {file_name(job.model)}" if job.model else file_name(job.reference)
+        bridge = f", across the bridge {file_name(job.bridge)}" if job.bridge else ""
+        title = file_name(job.query or job.reference)
+        subtitle = f"Cell types were learned from {source}{bridge}."
+    warnings = dict.fromkeys(line for chapter in chapters for line in chapter.warnings)
+    return Overview(title, subtitle, simulated, list(cards.values()), list(warnings))
+
+
+def file_name(location: str | None) -> str:
+    """An input without its folders, which a report that is sent on should not reveal."""
+    path = location or ""
+    parts = [urlsplit(path).path] if is_address(path) else path.split("+/")
+    return "+".join(PurePath(part).name for part in parts)
+
+
+def query_cards(found: Findings, model: Findings) -> list[Card]:
+    """The query's composition and statuses."""
+    if not found:
+        return []
+    counts = found.tables["query_counts"].set_index("best_label")
+    total, confident = (
+        int(counts.to_numpy().sum()),
+        counts["confident"].sort_values(ascending=False),
+    )
+    common = ", ".join(f"{name} ({n:,})" for name, n in confident[confident > 0].head(4).items())
+    shares = {status: found.metrics[f"share_{status}"] for status in STATUS_COLOURS}
+    what = Card(
+        WHAT,
+        f"{_counted(total, 'cell')}, with {_counted((confident > 0).sum(), 'type')} found",
+        (
+            f"Most often called with confidence: {common or 'none'}.",
+            f"The model knows {model.metrics['types']:.0f} types.",
+        ),
+    )
+    answer = f"{shares['confident']:.0%} of cells have a confident type"
+    advice = "The others get a broader label where that is safe, and else stay unassigned."
+    return [what, Card(TRUST, answer, (*_held_out(model), advice), shares)]
+
+
+def model_cards(model: Findings) -> list[Card]:
+    """What stands on the first screen when there is no query."""
+    types = model.tables["model_types"]
+    learned = f"The model knows {len(types)} types, from {types['cells'].sum():,} cells or samples."
+    cards = [Card(WHAT, "No query yet", (learned,))]
+    if "held_out_macro_f1" in model.metrics:
+        score = f"Macro F1 of {model.metrics['held_out_macro_f1']:.2f} within the reference"
+        cards.append(Card(TRUST, score, _held_out(model)))
+    return cards
+
+
+def concerns(found: Findings = Findings(), model: Findings = Findings()) -> Findings:
+    """Warnings that only the finished results can raise."""
+    warnings = []
+    if found.metrics.get("share_confident", 1) < FEW_CONFIDENT:
+        warnings.append(
+            "Fewer than half of the query's cells have a confident type. Use the column 'label', "
+            "which backs off to broader groups, rather than 'best_label'."
+        )
+    if model:
+        types = model.tables["model_types"]
+        if len(weak := types["cell_type"][types["calibrated"] & (types["f1"] < WEAK_F1)]):
+            warnings.append(
+                f"Even within the reference, these types are often mistaken (F1 below {WEAK_F1}): "
+                f"{listing(weak)}."
+            )
+    return Findings(warnings=tuple(warnings))
+
+
+def verdict_card(verdict: Verdict) -> Card:
+    """The study's answer for each further modality."""
+    if not verdict:
+        reason = verdict.headline.removeprefix("No verdict: ")
+        return Card(WORTH, "No verdict", (reason[0].upper() + reason[1:],))
+    answers = [
+        ANSWERS[row.outcome].format(MODALITIES[row.modalities.partition("+")[2]].title)
+        for row in verdict.overall.itertuples()
+    ]
+    answer = "; ".join(answers)
+    types = verdict.effects[verdict.effects["cell_type"] != ALL_TYPES]
+    named = [
+        f"It {outcome}: {', '.join(dict.fromkeys(names))}."
+        for outcome in (HELPS, HURTS)
+        if len(names := types["cell_type"][types["outcome"] == outcome])
+    ]
+    return Card(WORTH, answer[0].upper() + answer[1:], (verdict.headline, *named, verdict.bias))
+
+
+def _held_out(model: Findings) -> tuple[str, ...]:
+    if "held_out_macro_f1" not in model.metrics:
+        return ("The reference is too small to test the model on.",)
+    return (
+        f"On held-out reference cells, macro F1 is {model.metrics['held_out_macro_f1']:.2f} (1 is "
+        f"perfect), and confidence is off by {model.metrics['held_out_ece']:.1%} on average. "
+        "Expect less on another platform.",
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -53,7 +53,8 @@ def summarise_study(predictions: Sequence[Predictions], metrics: pd.DataFrame) -
     """The tables ``score_summary`` and ``classifier_settings``, and the view ``confusion``."""
     if not predictions:
         return Findings()
-    settings, pooled = [], {}
+    settings = []
+    pooled: dict[tuple, tuple] = {}
     for result, keys, calls in _each(predictions):
         settings += [(result.replicate, *keys, *item) for item in calls.setting.items()]
         _, counts = pooled.get(keys, (None, 0))

@@ -1,18 +1,24 @@
 """What the study compares: its configurations, and its two levels of labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from phenoweave.cells import Scale
-from phenoweave.embedding import find_method
+from phenoweave import embedding
+from phenoweave.cells import Scale, Source
+from phenoweave.folds import Split
+from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.parameters.study import GridOptions, Study
 from phenoweave.preprocessing import find_column
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import CLASSIFIERS
+from phenoweave.supervised_annotation.hierarchy import UNASSIGNED, given_hierarchy
 
 LEVELS = ("fine", "coarse")
+# One fit on one core. The three classifiers cost about the same once tuned.
+SECONDS_PER_CELL = {True: 2.5e-4, False: 1e-5}
 
 
 @stored
@@ -33,18 +39,36 @@ def list_configurations(
     full = study == "full"
     counted = all(scale == "counts" for scale in scales.values())
     embeddings = options.embeddings or (("linear", "scvi") if full and counted else ("linear",))
-    classifiers = options.classifiers or (tuple(CLASSIFIERS) if full else ("logistic",))
+    classifiers = options.classifiers or (CLASSIFIERS if full else ["logistic"])
     for name in embeddings:
-        find_method(name)
+        embedding.find_method(name)
     first, *further = scales
     sets: list[tuple[str, ...]] = [(first,), *((first, other) for other in further)]
     if options.each_alone:
         sets += [(other,) for other in further]
     return [
-        Configuration(embedding, classifier, tuple(sets), tune=full)
-        for embedding in dict.fromkeys(embeddings)
+        Configuration(method, classifier, tuple(sets), tune=full)
+        for method in dict.fromkeys(embeddings)
         for classifier in dict.fromkeys(classifiers)
     ]
+
+
+def expected_seconds(
+    configurations: Sequence[Configuration],
+    splits: Sequence[Split],
+    labels: pd.DataFrame,
+    cells: Source,
+    options: EmbeddingOptions,
+) -> float:
+    """Roughly how long all replicates take on one core, judged from the data's shape."""
+    drawn = len(splits[0].train)
+    features = {m: len(f) for m, f in cells.features.items() if cells.scales[m] != "embedded"}
+    embeddings = sum(
+        embedding.expected_seconds(method, options, cells=drawn, features=features)
+        for method in {configuration.embedding for configuration in configurations}
+    )
+    per_cell = sum(len(c.modality_sets) * SECONDS_PER_CELL[c.tune] for c in configurations)
+    return len(splits) * (embeddings + drawn * per_cell * sum(level in labels for level in LEVELS))
 
 
 def study_labels(
@@ -64,7 +88,9 @@ def study_labels(
     if options.coarse:
         coarse = find_column(obs, options.coarse, key="grid.coarse")
     elif hierarchy is not None and len(hierarchy):
-        coarse = fine.map(dict(zip(hierarchy.iloc[:, 0], hierarchy.iloc[:, 1], strict=True)))
+        types = fine.dropna().unique()
+        parents = given_hierarchy(hierarchy, types).confident_group(np.eye(len(types)), 1)
+        coarse = fine.map({t: p for t, p in zip(types, parents, strict=True) if p != UNASSIGNED})
     elif "lineage" in labels.columns[1:]:
         coarse = labels["lineage"]
     if coarse is not None:

@@ -1,4 +1,7 @@
-"""The paper's class-balanced classifiers. A new one is a module and a row of ``CLASSIFIERS``."""
+"""The paper's class-balanced classifiers.
+
+A new one is a module and a row of ``CLASSIFIERS``; ``ClassifierName`` then lets users choose it.
+"""
 
 from dataclasses import dataclass
 

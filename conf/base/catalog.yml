@@ -27,8 +27,9 @@ query:
   options: ${job:query_inputs}
   embedded: ${job:embedded}
   simulation: ${job:simulation}
+  gene_activity: ${job:gene_activity}
   metadata:
-    keys: [query, query_inputs, inputs.aliases, inputs.orthologues, embedded, simulation]
+    keys: [query, query_inputs, gene_activity.query_fragments, inputs.aliases, inputs.orthologues, embedded, simulation]
     kedro-viz: {layer: raw}
 
 bridge:
@@ -38,8 +39,9 @@ bridge:
   options: ${job:bridge_inputs}
   embedded: ${job:embedded}
   simulation: ${job:simulation}
+  gene_activity: ${job:gene_activity}
   metadata:
-    keys: [bridge, bridge_inputs, embedded, simulation]
+    keys: [bridge, bridge_inputs, gene_activity.bridge_fragments, embedded, simulation]
     kedro-viz: {layer: raw}
 
 label_table:

@@ -63,4 +63,6 @@ def test_a_shift_is_believed_as_far_as_types_share_it():
     assert not platform_shift(plain, memberships, expected).any()
     assert platform_shift(plain + shift, memberships, expected)[0] > 0.9
     assert platform_shift((plain + shift)[:5000], memberships[:5000], expected)[0] < 0.7
-    assert platform_shift(plain + np.outer(memberships[:, 0], shift), memberships, expected)[0] < 0.2
+    assert (
+        platform_shift(plain + np.outer(memberships[:, 0], shift), memberships, expected)[0] < 0.2
+    )

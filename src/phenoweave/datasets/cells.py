@@ -12,9 +12,11 @@ from phenoweave.cells import Cells, Source
 from phenoweave.datasets.previews import source_preview
 from phenoweave.errors import InputError
 from phenoweave.io.download import is_address, localise
+from phenoweave.parameters.phenotype_space import GeneActivityOptions
 from phenoweave.parameters.preprocessing import ReadOptions
 from phenoweave.parameters.simulation import SimulationOptions
 from phenoweave.pipelines.pending import AnnotatedQuery
+from phenoweave.preprocessing.gene_activity import from_fragments
 from phenoweave.simulation import simulate
 
 
@@ -29,22 +31,29 @@ class InputDataset(AbstractDataset[None, Source]):
         options: dict[str, Any],
         embedded: bool,
         simulation: dict[str, Any] | None,
+        gene_activity: dict[str, Any] | None = None,
         metadata: dict[str, Any] | None = None,
     ) -> None:
         self._role, self._location, self._embedded = role, location, embedded
         self._options = ReadOptions(**options)
         self._simulation = simulation
+        self._activity = GeneActivityOptions(**gene_activity or {})
         self.metadata = metadata
 
     def load(self) -> Source:
-        return self._source
+        return self._counted
 
     def save(self, data: None) -> None:
         raise DatasetError("An input is never written.")
 
     def preview(self) -> TablePreview:
         # Looking at the graph must not start a download.
-        return source_preview(Cells() if is_address(self._location or "") else self.load())
+        return source_preview(Cells() if is_address(self._location or "") else self._source)
+
+    @cached_property
+    def _counted(self) -> Source:
+        fragments = getattr(self._activity, f"{self._role}_fragments", None)
+        return from_fragments(self._source, fragments, self._activity)
 
     @cached_property
     def _source(self) -> Source:

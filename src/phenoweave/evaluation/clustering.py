@@ -17,7 +17,7 @@ def kmeans_agreement(points: np.ndarray, truth: np.ndarray, *, seed: int) -> dic
 
 
 def cluster_agreement(truth: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
-    """The adjusted Rand index, mutual information over the larger entropy, and Van Rijsbergen's F."""
+    """Adjusted Rand index, mutual information over the larger entropy, and Van Rijsbergen's F."""
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
     counts = pd.crosstab(truth, clusters).to_numpy()

@@ -123,7 +123,8 @@ def _groups(table: pd.DataFrame | None, types: np.ndarray) -> dict[str, str]:
     table = table.rename(columns=str.lower)
     if not {"label", "group"} <= set(table.columns):
         raise InputError(
-            f"analyses.label_groups= has the columns {listing(table.columns)}. It needs 'label' and 'group'."
+            f"analyses.label_groups= has the columns {listing(table.columns)}. It needs 'label' "
+            "and 'group'."
         )
     groups = dict(table[["label", "group"]].dropna().to_numpy())
     if not groups.keys() & set(types):

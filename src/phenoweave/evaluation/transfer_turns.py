@@ -67,7 +67,7 @@ def within_turns(data: Batches, options: PhenotypeOptions, *, seed: int) -> Iter
 
 
 def fold_turns(data: Batches, options: PhenotypeOptions, *, seed: int) -> Iterator[Turn]:
-    """Repeated stratified folds, in which the training cells are pooled and batches play no part."""
+    """Repeated stratified folds, whose training cells are pooled. Batches play no part."""
     settings = options.model_copy(update={"pseudobulk": True})
     whole = replace(data, batches=np.full(len(data.types), "held out", dtype=object))
     for repeat in range(REPEATS):

@@ -14,7 +14,7 @@ GENE_COLUMNS = ["chrom", "start", "end", "name", "strand"]
 
 
 def read_genes(path: str | Path) -> pd.DataFrame:
-    """One row per gene: ``chrom``, ``start`` and ``end`` (0-based, half-open), ``name``, ``strand``.
+    """Each gene's ``chrom``, ``start`` and ``end`` (0-based, half-open), ``name`` and ``strand``.
 
     The file is GTF, BED with names and strands, or a table; it may be compressed.
     """
@@ -29,7 +29,8 @@ def read_genes(path: str | Path) -> pd.DataFrame:
             raise ValueError("not every gene has a name and a strand")
     except (ValueError, KeyError, TypeError, OSError, EOFError) as error:
         raise InputError(
-            f"The genes in {path} cannot be read ({error}). gene_activity.genes= takes a .gtf file; "
+            f"The genes in {path} cannot be read ({error}). gene_activity.genes= takes a .gtf "
+            "file; "
             "a .bed file with names and strands; or a table with the columns chrom, start, end, "
             "gene_name and strand."
         ) from error
@@ -72,7 +73,8 @@ def count_fragments(
     ).X
     if not counts.nnz:
         raise InputError(
-            f"No fragment of {path} has both a cell's barcode, such as {listing(barcodes, limit=2)}, "
+            f"No fragment of {path} has both a cell's barcode, such as "
+            f"{listing(barcodes, limit=2)}, "
             "and a place in a gene. Check that the file, the cells and the genes belong together."
         )
     counts = sparse.csr_matrix(counts, dtype=np.float32)

@@ -1,6 +1,6 @@
 """Options of the phenotype space and its analyses."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -73,7 +73,7 @@ class PhenotypeOptions(Options):
         return given
 
     @model_validator(mode="after")
-    def _name_modalities(self) -> "PhenotypeOptions":
+    def _name_modalities(self) -> Self:
         named = {*self.layers, *(self.transform if isinstance(self.transform, dict) else ())}
         if unknown := named - set(MODALITIES):
             raise ValueError(f"{min(unknown)!r} is not one of {', '.join(MODALITIES)}")
@@ -109,6 +109,9 @@ class AnalysisOptions(Options):
     `scores.cd4=cbrt(mean(cell_type:CD4*) - mean(cell_type:CD8*))`."""
     marker_scores: dict[str, str] = Field(default_factory=dict)
     """Named expressions in log-normalised genes, as `marker_scores.cd4=CD4 - mean(CD8A|CD8B)`."""
+    other_models: File | None = None
+    """Model files trained on further references, as `a+b`. Their phenotype scores are added, tagged
+    with each file's name."""
     benchmarks: Annotated[tuple[Literal["within", "bridge", "folds"], ...], PlusJoined] = ()
     """The benchmarks of Mao et al., on the batches of the reference. `within`: each batch labels
     the others. `bridge`: each batch carries labels to the second modality of the others. `folds`:
@@ -129,3 +132,9 @@ class GeneActivityOptions(Options):
     """The bridge's indexed fragments file, counted in place of its peaks."""
     query_fragments: File | None = None
     """The query's indexed fragments file, counted in place of its peaks."""
+
+    @model_validator(mode="after")
+    def _fragments_need_genes(self) -> Self:
+        if (self.bridge_fragments or self.query_fragments) and not self.genes:
+            raise ValueError("fragments are counted over genes. Add gene_activity.genes=FILE")
+        return self

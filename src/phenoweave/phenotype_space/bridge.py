@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
-from phenoweave.adaptation import Adaptation
+from phenoweave.adaptation import Adaptation, ReferenceSummary
 from phenoweave.cells import Cells, Source
 from phenoweave.errors import InputError
 from phenoweave.modalities import MODALITIES
@@ -77,13 +77,15 @@ def score_bridge(
     options: PhenotypeOptions,
     *,
     adapt: bool = True,
-    batch: str | None = None,
     adaptation: Adaptation | None = None,
+    summary: ReferenceSummary | None = None,
     seed: int,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The hard labels and the phenotype scores of the bridge's cells, from its linking modality."""
-    space = fit_phenotype_space(reference.only(*linked.assays), labels, options, seed=seed)
-    matched = match_space(space, linked, adapt=adapt, batch=batch, adaptation=adaptation)
+    space = fit_phenotype_space(
+        reference.only(*linked.assays), labels, options, seed=seed, summary=summary
+    )
+    matched = match_space(space, linked, adapt=adapt, adaptation=adaptation)
     scores = score_phenotypes(matched, linked)
     return hard_labels(scores, matched).replace({"unassigned": None}), scores
 

@@ -43,7 +43,7 @@ def code_numbers(obs: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
 
 
 def code_scores(scores: pd.DataFrame, layers: Iterable[str]) -> pd.DataFrame:
-    """Score columns, named as one source names them, as a response. Others than ``layers`` are numbers."""
+    """One source's scores as a response. A column of none of the ``layers`` is a number."""
     columns = {}
     for name, values in scores.items():
         layer = max((one for one in layers if name.startswith(f"{one}:")), key=len, default=name)
@@ -63,7 +63,8 @@ def phenotype_name(layer: str, level: str, source: str = "") -> str:
 def large_classes(labels: pd.DataFrame, minimum: int) -> np.ndarray:
     """Which cells remain when classes below ``minimum`` are removed, one layer after another."""
     kept = np.ones(len(labels), dtype=bool)
-    for _, values in labels.items():
+    for layer in labels:
+        values = labels[layer]
         sizes = values[kept].value_counts()
         kept &= ~values.isin(sizes.index[sizes < minimum]).to_numpy()
     return kept

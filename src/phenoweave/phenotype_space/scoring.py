@@ -106,12 +106,12 @@ def match_space(
     usable = [part for part in space.parts if part.modality in query.features]
     if not usable:
         raise InputError(
-            f"The reference has {listing({part.modality: 0 for part in space.parts})} and the query "
-            f"{listing(query.features)}. Name paired data that holds both in bridge=."
+            f"The reference has {listing({part.modality: 0 for part in space.parts})} and the "
+            f"query {listing(query.features)}. Name paired data that holds both in bridge=."
         )
     query = query.only(*(part.modality for part in usable))
     parts, notes = [], []
-    adaptations = {"": adaptation} if adaptation else {}
+    adaptations = {} if adaptation is None else {"": adaptation}
     for part in usable:
         matched = _match(part, query, _tag(part, usable))
         if len(matched.space.features) < len(part.features):
@@ -143,7 +143,7 @@ def score_phenotypes(
 ) -> pd.DataFrame:
     """One row per query cell, in input order, and one column per phenotype."""
     if not matched:
-        return pd.DataFrame(index=query.obs.index.rename("cell"))
+        return pd.DataFrame()
     query = query.only(*(part.space.modality for part in matched.parts))
     samples = sample_names(query.obs, matched.batch)
     # Workers need the models, but not the reference's cells.

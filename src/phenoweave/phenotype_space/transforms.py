@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenoweave.adaptation.summary import is_bulk
 from phenoweave.cells import Assay, Scale
 from phenoweave.errors import InputError
 from phenoweave.linalg import log1p_scaled, select_columns
@@ -17,8 +18,6 @@ from phenoweave.preprocessing.normalisation import Normaliser, fit_normaliser
 from phenoweave.preprocessing.ranks import rank_features
 from phenoweave.state import stored
 
-# Single cells seldom detect so many genes, or so large a share of a file's genes.
-BULK_GENES, BULK_SHARE = 10_000, 0.7
 READY_MADE = ("scaled", "embedded")
 
 
@@ -58,7 +57,7 @@ def fit_transform(assay: Assay, modality: str, options: PhenotypeOptions) -> Tra
     elif options.size_factors and usual == "log":
         name = "log2"
     elif name == "auto":
-        name = "rank" if usual == "log" and _is_bulk(assay) else usual
+        name = "rank" if usual == "log" and is_bulk(assay, modality) else usual
     if name in ("log", "tfidf", "clr"):
         # Scaled values are not transformed, but a query of counts still needs a normaliser.
         profiled = abs(assay.matrix) if assay.scale == "scaled" else assay.matrix
@@ -79,8 +78,3 @@ def divide_by_size_factors(
             "smallest positive factor, or leave out phenotypes.size_factors=."
         )
     return sparse.csr_matrix((matrix.data / per_value, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def _is_bulk(assay: Assay) -> bool:
-    detected = np.median(np.diff(assay.matrix.indptr))
-    return assay.scale != "scaled" and detected > min(BULK_GENES, BULK_SHARE * len(assay.features))

@@ -10,13 +10,32 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from phenoweave.cells import Assay, Cells, Features
+from phenoweave.cells import Assay, Cells, Features, Source
 from phenoweave.errors import InputError, listing
 from phenoweave.io import overlaps, parse_peaks
+from phenoweave.io.genes import count_fragments, read_genes
 from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.phenotype_space import GeneActivityOptions
 
 # Peaks crowd at genes' starts. Where they do not, though this many would by chance, builds differ.
 START_MARGIN, CONTROL_SHIFT, FEWEST_BY_CHANCE = 250, 37_000, 50
+
+
+def read_regions(options: GeneActivityOptions) -> pd.DataFrame:
+    """The regions of the file of genes; an empty table if none is named."""
+    if not options.genes:
+        return pd.DataFrame()
+    return gene_regions(read_genes(options.genes), upstream=options.upstream)
+
+
+def from_fragments(source: Source, fragments: str | None, options: GeneActivityOptions) -> Source:
+    """The cells with gene activity from fragments as their ATAC; with no file, as they are."""
+    if not fragments:
+        return source
+    regions = read_regions(options)
+    return _with_counts(
+        source.take(), count_fragments(fragments, source.obs.index, regions), regions
+    )
 
 
 def gene_regions(genes: pd.DataFrame, *, upstream: int) -> pd.DataFrame:
@@ -35,20 +54,24 @@ def gene_regions(genes: pd.DataFrame, *, upstream: int) -> pd.DataFrame:
     return regions.drop_duplicates(["chrom", "start", "end"], ignore_index=True)
 
 
-def with_gene_activity(
-    cells: Cells, regions: pd.DataFrame, counts: sparse.csr_matrix | None = None
-) -> Cells:
-    """The cells with gene activity as their ATAC: ``counts`` of fragments, or else sums of peaks."""
-    if counts is None:
-        if "atac" not in cells.assays:
-            raise InputError(
-                f"Gene activity is computed from ATAC, but the data have {listing(cells.assays)}. "
-                "Leave out gene_activity.genes=."
-            )
-        links = _peaks_in(regions, cells.assays["atac"].features)
-        reached = np.flatnonzero(links.getnnz(axis=0))
-        counts = (cells.assays["atac"].matrix @ links[:, reached]).sorted_indices()
-        regions = regions.iloc[reached]
+def with_gene_activity(cells: Cells, regions: pd.DataFrame) -> Cells:
+    """The cells with their peaks summed over each region, unless that has been done."""
+    if "atac" not in cells.assays:
+        raise InputError(
+            f"Gene activity is computed from ATAC, but the data have {listing(cells.assays)}. "
+            "Leave out gene_activity.genes=."
+        )
+    peaks = cells.assays["atac"]
+    if peaks.features.ids is not None:
+        return cells
+    links = _peaks_in(regions, peaks.features)
+    reached = np.flatnonzero(links.getnnz(axis=0))
+    return _with_counts(
+        cells, (peaks.matrix @ links[:, reached]).sorted_indices(), regions.iloc[reached]
+    )
+
+
+def _with_counts(cells: Cells, counts: sparse.csr_matrix, regions: pd.DataFrame) -> Cells:
     names = regions.chrom + ":" + regions.start.astype(str) + "-" + regions.end.astype(str)
     peaks = cells.assays.get("atac")
     genome = peaks.features.genome if peaks else None
@@ -72,8 +95,9 @@ def _peaks_in(regions: pd.DataFrame, features: Features) -> sparse.csr_matrix:
     )
     if not links.nnz or (by_chance >= FEWEST_BY_CHANCE and observed < 1.5 * by_chance):
         raise InputError(
-            f"Of {len(peaks):,} peaks, such as {listing(features.names, limit=2)}, {observed:,} lie "
-            f"at a gene's start, where {by_chance:,} would by chance. Give gene_activity.genes= the "
-            "genes of the same species and genome build."
+            f"Of {len(peaks):,} peaks, such as {listing(features.names, limit=2)}, {observed:,} "
+            "lie "
+            f"at a gene's start, where {by_chance:,} would by chance. Give gene_activity.genes= "
+            "the genes of the same species and genome build."
         )
     return links

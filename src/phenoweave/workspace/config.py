@@ -95,6 +95,7 @@ class JobConfigLoader(OmegaConfigLoader):
                 values[section][key] = values[section][key] or values["inputs"][key]
         return values | {
             "label_table": table,
+            "label_groups": job.analyses.label_groups,
             "markers": job.markers
             or str(Path(self.conf_source, "base/markers/pbmc.csv").resolve()),
             "simulation": simulation if job.simulated else None,

@@ -12,7 +12,7 @@ from phenoweave.phenotype_space.analyses.scored import ScoredQuery, principal_ax
 FITTED_CELLS, STARTS, MOST_COMPONENTS, MOST_CLUSTERS = 10_000, 20, 30, 15
 
 
-def cluster_scores(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+def cluster_scores(scored: ScoredQuery, options: AnalysisOptions, seed: int) -> Findings:
     """Cluster a sample on the principal components of its scores, then assign every cell."""
     if not (options.clusters and scored):
         return Findings()

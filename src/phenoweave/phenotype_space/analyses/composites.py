@@ -40,8 +40,9 @@ def _phenotype_names(phenotypes: pd.DataFrame) -> dict[str, list[int]]:
     """A column's name stands for it; without its source, for the mean over all sources."""
     names = defaultdict(list)
     for position, (name, row) in enumerate(phenotypes.iterrows()):
-        for alias in {str(name), phenotype_name(row.layer, row.level)}:
-            names[alias].append(position)
+        names[str(name)].append(position)
+        if (untagged := phenotype_name(row.layer, row.level)) not in phenotypes.index:
+            names[untagged].append(position)
     return dict(sorted(names.items()))
 
 

@@ -45,7 +45,7 @@ def condition_profiles(scored: ScoredQuery, options: AnalysisOptions) -> Finding
     return Findings(tables, views, notes=(note,) * reference.empty)
 
 
-def phenotype_markers(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+def phenotype_markers(scored: ScoredQuery, options: AnalysisOptions, seed: int) -> Findings:
     """The PLS coefficients from scores to a grouping of the query, or to a quantity."""
     if not (options.markers and scored):
         return Findings()

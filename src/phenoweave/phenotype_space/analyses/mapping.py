@@ -14,7 +14,7 @@ MAP_COMPONENTS, UMAP_COMPONENTS = 3, 64
 SHOWN_CELLS = 4_000
 
 
-def map_to_reference(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+def map_to_reference(scored: ScoredQuery, options: AnalysisOptions, seed: int) -> Findings:
     """Project the query on the principal components of the reference's scores, and of its features.
 
     With several sources, the first is mapped.
@@ -57,7 +57,7 @@ def map_to_reference(scored: ScoredQuery, options: AnalysisOptions, *, seed: int
     return Findings(tables, {"mapping": pd.concat(points, ignore_index=True)})
 
 
-def phenotype_umap(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+def phenotype_umap(scored: ScoredQuery, options: AnalysisOptions, seed: int) -> Findings:
     """A UMAP of a sample of query cells, from the scores of all sources together."""
     if not (options.umap and scored):
         return Findings()

@@ -43,7 +43,7 @@ def describe_space(space: FittedSpace) -> Findings:
     return Findings(tables, metrics=metrics, notes=(*map(_sentence, space.parts), *space.notes))
 
 
-def summarise_scores(scored: ScoredQuery, options: AnalysisOptions, *, seed: int) -> Findings:
+def summarise_scores(scored: ScoredQuery, options: AnalysisOptions, seed: int) -> Findings:
     """A sample of cells for the heat map, and with ``analyses.group`` each group's quantiles."""
     if not scored:
         return Findings()

@@ -91,8 +91,8 @@ def _design(
     others = [name for name in targets.categories if name != options.control]
     if len(others) == len(targets.categories):
         raise InputError(
-            f"No cell has {options.control!r} in {column!r}, which holds {listing(others)}. Name the "
-            f"controls in analyses.control=.{suggestion(options.control, others)}"
+            f"No cell has {options.control!r} in {column!r}, which holds {listing(others)}. Name "
+            f"the controls in analyses.control=.{suggestion(options.control, others)}"
         )
     if not others:
         raise InputError(f"{column!r} holds only controls. Name the targets in analyses.target=.")

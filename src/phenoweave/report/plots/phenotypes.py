@@ -59,7 +59,7 @@ def label_axes(axes: Axes, at: np.ndarray, columns: pd.Index, rows: pd.Index) ->
 
 @styled
 def plot_scores_by_group(summary: pd.DataFrame, *, most: int = 8) -> Figure:
-    """Box plots, from the table ``phenotypes_by_group``, of the scores that differ most by group."""
+    """Box plots, from ``phenotypes_by_group``, of the scores that differ most by group."""
     medians = summary.groupby("phenotype", sort=False)["median"]
     shown = (medians.max() - medians.min()).nlargest(most).index
     groups = pd.Index(summary.group.unique())
@@ -84,7 +84,7 @@ def plot_scores_by_group(summary: pd.DataFrame, *, most: int = 8) -> Figure:
 
 @styled
 def plot_mapping(points: pd.DataFrame, titles: dict[str, str], colours: Palette) -> Figure:
-    """Reference samples (triangles) and query cells (dots), one panel per ``space`` in ``titles``."""
+    """Reference samples (triangles) and query cells (dots), a panel per ``space`` in ``titles``."""
     points = points[points.space.isin(titles)].fillna({"label": "unassigned"})
     labels = list(points.label.unique())
     shades = palette([*colours, *labels]) | colours

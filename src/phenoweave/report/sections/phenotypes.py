@@ -41,7 +41,7 @@ def model_section(findings: Findings) -> Section:
 
 def scores_section(findings: Findings) -> Section:
     """The query's scores, as a heat map and by group."""
-    if not findings:
+    if "score_sample" not in findings.views:
         return Section("Phenotype scores")
     sample = findings.views["score_sample"].sort_index(key=natsort_keygen(), kind="stable")
     phenotypes = findings.views["phenotypes"]
@@ -50,8 +50,8 @@ def scores_section(findings: Findings) -> Section:
     sample[numbers] = sample[numbers].rank(pct=True) * 2 - 1
     grouped = findings.tables.get("phenotypes_by_group")
     blocks: Blocks = [
-        "A label puts each cell in one box. A phenotype score says how much the cell resembles each "
-        "type and condition of the reference, so cells between two states show as such.",
+        "A label puts each cell in one box. A phenotype score says how much the cell resembles "
+        "each type and condition of the reference, so cells between two states show as such.",
         Plot(
             "phenotype_scores",
             plots.plot_score_heat_map(sample),
@@ -115,7 +115,8 @@ def perturbation_section(findings: Findings) -> Section:
     )
     blocks: Blocks = [
         f"{hits.target.nunique()} of {effects.target.nunique()} targets move at least one score. "
-        f"Targets that lower {scores[0]}: {listing(lower)}. Targets that raise it: {listing(higher)}.",
+        f"Targets that lower {scores[0]}: {listing(lower)}. Targets that raise it: "
+        f"{listing(higher)}.",
         Plot("perturbation_effects", compared.plot_effects(effects, scores), caption),
         Table(
             effects.nsmallest(SHOWN_ROWS, "p_value"), "The most significant effects.", folded=True
@@ -160,7 +161,7 @@ def conditions_section(findings: Findings) -> Section:
             )
         )
     if (markers := findings.tables.get("phenotype_markers")) is not None:
-        caption = "The phenotypes that best tell the groups apart, the strongest first. Red: higher in that group."
+        caption = "The phenotypes that best tell the groups apart. Red: higher in that group."
         blocks.append(Plot("phenotype_markers", compared.plot_markers(markers), caption))
     return Section("Conditions in phenotype space", blocks)
 
@@ -200,7 +201,8 @@ def transfer_section(findings: Findings) -> Section:
     if (clustering := findings.tables.get("transfer_clustering")) is not None:
         caption = (
             "How well k-means recovers the known types from phenotype scores, from those with "
-            "negative scores set to 0 (pruned), and from the omics' own components; higher is better."
+            "negative scores set to 0 (pruned), and from the omics' own components; higher is "
+            "better."
         )
         blocks.append(
             Plot("transfer_clustering", compared.plot_transfer_clustering(clustering), caption)

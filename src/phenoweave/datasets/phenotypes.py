@@ -1,0 +1,61 @@
+"""The further inputs of phenotype space: gene coordinates, and the models of other references."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from kedro.io import AbstractDataset, DatasetError
+from kedro_datasets._typing import TablePreview
+
+from phenoweave import io
+from phenoweave.datasets.previews import table_preview
+from phenoweave.errors import InputError
+from phenoweave.parameters.phenotype_space import GeneActivityOptions
+from phenoweave.phenotype_space import FittedSpace
+from phenoweave.preprocessing.gene_activity import read_regions
+from phenoweave.supervised_annotation import read_model
+
+
+class GeneRegionsDataset(AbstractDataset[None, pd.DataFrame]):
+    """Genes with their promoters, from a GTF or BED file; an empty table if none was named."""
+
+    def __init__(self, *, options: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+        self._options = GeneActivityOptions(**options)
+        self.metadata = metadata
+
+    def load(self) -> pd.DataFrame:
+        return read_regions(self._options)
+
+    def save(self, data: None) -> None:
+        raise DatasetError("An input is never written.")
+
+    def preview(self) -> TablePreview:
+        return table_preview(self.load())
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._options.genes}
+
+
+class OtherModelsDataset(AbstractDataset[None, dict[str, FittedSpace]]):
+    """The phenotype spaces in ``analyses.other_models``, by the stems of their files."""
+
+    def __init__(self, *, options: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+        self._location: str | None = options["other_models"]
+        self.metadata = metadata
+
+    def load(self) -> dict[str, FittedSpace]:
+        files: list[Path] = io.input_files(self._location) if self._location else []
+        spaces = {file.stem: read_model(file).phenotype_space for file in files}
+        if len(spaces) < len(files) or not all(spaces.values()):
+            raise InputError(
+                "Each file of analyses.other_models= must be the model of a whole run, with a name "
+                "of its own to tag its scores. Copy each results/model.phenoweave to "
+                "NAME.phenoweave."
+            )
+        return spaces
+
+    def save(self, data: None) -> None:
+        raise DatasetError("An input is never written.")
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._location}

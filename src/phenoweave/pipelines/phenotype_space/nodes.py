@@ -1,0 +1,74 @@
+"""Fit the phenotype space, and score the reference and the query in it."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from phenoweave import phenotype_space
+from phenoweave.adaptation import Adaptation
+from phenoweave.cells import Source
+from phenoweave.findings import Findings
+from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space import FittedSpace, MatchedSpace, ScoredQuery, analyses
+from phenoweave.supervised_annotation import AnnotationModel
+
+
+def fit_phenotype_space(
+    annotator: AnnotationModel,
+    reference: Source,
+    labels: pd.DataFrame,
+    bridge: Source,
+    bridge_labels: pd.DataFrame,
+    bridge_scores: pd.DataFrame,
+    options: PhenotypeOptions,
+    seed: int,
+) -> AnnotationModel:
+    """The model file: the annotator, and a space fitted on the cells that it learned from."""
+    if len(bridge):
+        reference, labels = bridge, bridge_labels
+    space = phenotype_space.fit_phenotype_space(
+        reference.take(),
+        labels,
+        options,
+        seed=seed,
+        scores=bridge_scores,
+        summary=annotator.summary,
+    )
+    return replace(annotator, phenotype_space=space)
+
+
+def score_reference(model: AnnotationModel, reference: Source, bridge: Source) -> pd.DataFrame:
+    """The scores of the cells that the space was fitted on."""
+    cells = bridge if len(bridge) else reference
+    matched = phenotype_space.match_space(model.phenotype_space, cells, adapt=False)
+    return phenotype_space.score_phenotypes(matched, cells)
+
+
+def describe_space(model: AnnotationModel) -> Findings:
+    """How the space was fitted, and the features behind each score."""
+    return analyses.describe_space(model.phenotype_space)
+
+
+def match_space(
+    model: AnnotationModel,
+    other_models: dict[str, FittedSpace],
+    query: Source,
+    adaptation: Adaptation,
+    adapt: bool,
+    batch: str | None,
+    query_batch: str | None,
+) -> MatchedSpace:
+    """Refit on the features that the query shares, and remove its platform's shift."""
+    space = phenotype_space.combine_spaces({"": model.phenotype_space} | other_models)
+    return phenotype_space.match_space(
+        space, query, adapt=adapt, batch=query_batch or batch, adaptation=adaptation
+    )
+
+
+def score_query(
+    matched: MatchedSpace, query: Source, scheduler: str | None
+) -> tuple[pd.DataFrame, pd.DataFrame, ScoredQuery]:
+    """Each cell's scores and its label in each layer; and what the analyses start from."""
+    scores = phenotype_space.score_phenotypes(matched, query, scheduler=scheduler)
+    scored = ScoredQuery(query, matched, scores)
+    return scores, scored.labels(), scored

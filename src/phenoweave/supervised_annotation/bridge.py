@@ -1,0 +1,113 @@
+"""Labels across a bridge: paired cells learn from the reference, and become the new reference."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from phenoweave import io
+from phenoweave.adaptation import adapt_to_query
+from phenoweave.cells import Cells
+from phenoweave.errors import InputError, listing
+from phenoweave.findings import Findings
+from phenoweave.labelling.given import given_labels
+from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.job import Job
+from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space import fit_phenotype_space
+from phenoweave.phenotype_space.bridge import check_bridge, paired_cells, score_bridge
+from phenoweave.preprocessing import filter_cells
+from phenoweave.preprocessing.annotations import Label
+from phenoweave.preprocessing.gene_activity import read_regions, with_gene_activity
+from phenoweave.supervised_annotation.annotation import annotate
+from phenoweave.supervised_annotation.estimator import Annotator
+from phenoweave.supervised_annotation.model import fit_annotator
+
+FEW_CELLS = 10
+
+
+class LabelledBridge(NamedTuple):
+    """The bridge's cells in the modalities to be taught, and what the reference says of them."""
+
+    cells: Cells
+    labels: pd.DataFrame
+    scores: pd.DataFrame
+    findings: Findings
+
+
+def label_bridge(
+    reference: Cells,
+    labels: pd.DataFrame,
+    bridge: Cells,
+    options: PhenotypeOptions,
+    *,
+    regions: pd.DataFrame,
+    adapt: bool,
+    seed: int,
+) -> LabelledBridge:
+    """Carry labels and scores to the bridge. With ``regions``, its peaks become gene activity."""
+    if len(regions):
+        bridge = with_gene_activity(bridge, regions)
+    linked, taught = paired_cells(reference, bridge)
+    reference = reference.only(*linked.assays)
+    model = fit_annotator(reference, labels, seed=seed)
+    adaptation = adapt_to_query(model.summary, linked, adapt=adapt)
+    layers, scores = score_bridge(
+        reference, labels, linked, options, adaptation=adaptation, summary=model.summary, seed=seed
+    )
+    annotations = annotate(model, adaptation, linked)
+    known = annotations.status.isin(["confident", "ambiguous"]).to_numpy()
+    layers[labels.columns[0]] = annotations.best_label.to_numpy(object)
+    layers = layers.reindex(columns=labels.columns).astype(object)
+    layers[~known] = None
+    findings = _describe(labels.iloc[:, 0], layers.iloc[:, 0], linked, taught)
+    return LabelledBridge(taught, layers, scores, findings)
+
+
+def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> Annotator:
+    """An annotator, with its phenotype space, for the bridge's other modality.
+
+    ``reference`` and ``bridge`` are AnnData, MuData or paths. ``settings`` are those of a run, such
+    as ``ignore_labels="Mis"`` or ``gene_activity={"genes": "genes.gtf"}``.
+    """
+    job = Job.parse(settings)
+    known, paired = io.as_source(reference, job.inputs), io.as_source(bridge, job.bridge_inputs)
+    check_bridge(known, paired)
+    cells, _ = filter_cells(
+        known, job.quality, label=label, ignore=job.ignore_labels, seed=job.seed
+    )
+    taught, labels, scores, _ = label_bridge(
+        cells,
+        given_labels(cells, label, ignore=job.ignore_labels),
+        filter_cells(paired, job.quality, seed=job.seed)[0],
+        job.phenotypes,
+        regions=read_regions(job.gene_activity),
+        adapt=job.adapt,
+        seed=job.seed,
+    )
+    model = fit_annotator(taught, labels, job.annotator, seed=job.seed)
+    space = fit_phenotype_space(
+        taught, labels, job.phenotypes, seed=job.seed, scores=scores, summary=model.summary
+    )
+    return Annotator.from_state(replace(model, phenotype_space=space))
+
+
+def _describe(given: pd.Series, transferred: pd.Series, linked: Cells, taught: Cells) -> Findings:
+    counts = {"reference_cells": given.value_counts(), "bridge_cells": transferred.value_counts()}
+    types = pd.DataFrame(counts).fillna(0).astype(int).rename_axis("cell_type").reset_index()
+    if (types.bridge_cells > 0).sum() < 2:
+        raise InputError(
+            "The reference and the bridge do not fit together: the bridge holds fewer than two of "
+            "the reference's types. Name paired data of the same tissue in bridge=."
+        )
+    first, second = (" and ".join(MODALITIES[m].title for m in c.assays) for c in (linked, taught))
+    note = (
+        f"{transferred.count():,} of the bridge's {len(transferred):,} paired cells were labelled "
+        f"through their {first}, and the model learned from their {second}."
+    )
+    rare = types.cell_type[types.bridge_cells < FEW_CELLS]
+    warning = (
+        f"The bridge has under {FEW_CELLS} cells of {listing(rare)}, too few to teach them well."
+    )
+    metrics = {"bridge_cells_labelled": float(transferred.count())}
+    return Findings({"bridge_types": types}, {}, metrics, (note,), (warning,) * (len(rare) > 0))

@@ -8,8 +8,9 @@ import json
 import math
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
@@ -21,6 +22,7 @@ from phenoweave.state import flatten, restore
 
 FORMAT = "phenoweave"
 VERSION = 1
+_LARGEST_RATIO = 50  # of unpacked to packed size; files are written with a ratio of 1
 _HEADER, _TREE = "header.json", "state.json"
 # What zipfile, json, NumPy and the stored classes raise on bytes that this module did not write.
 _DAMAGE = (
@@ -33,6 +35,8 @@ _DAMAGE = (
     TypeError,
     ValueError,
     AttributeError,
+    SyntaxError,
+    TokenError,
     zlib.error,
 )
 
@@ -58,7 +62,7 @@ def load_state(path: str | Path) -> Any:
     try:
         with ZipFile(path) as archive:
             members = archive.infolist()
-            require_memory(sum(member.file_size for member in members), f"{path}, unpacked,")
+            _check_size(members, path)
             tree = _read_tree(archive, path)
             arrays = dict(_read_array(archive, m) for m in members if m.filename.endswith(".npy"))
         return restore(tree, arrays)
@@ -69,6 +73,15 @@ def load_state(path: str | Path) -> Any:
             f"{path} is not a whole phenoweave file: it is cut short, altered or of another kind "
             f"({str(error)[:200]}). Copy it again, or make it again."
         ) from error
+
+
+def _check_size(members: list[ZipInfo], path: Path) -> None:
+    unpacked = sum(member.file_size for member in members)
+    require_memory(unpacked, f"{path}, unpacked,")
+    if unpacked > max(2**28, _LARGEST_RATIO * path.stat().st_size):
+        raise ValueError(f"it would unpack to {unpacked:,} bytes, far more than its size allows")
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+        raise ValueError("it is compressed in an unknown way")
 
 
 def _read_tree(archive: ZipFile, path: Path) -> Any:

@@ -17,7 +17,15 @@ from phenoweave.errors import InputError
 
 _DEFLATED = ((h5py.h5z.FILTER_DEFLATE,), (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE))
 # What the libraries raise on a file that breaks its own format.
-_DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, RuntimeError, isal_zlib.error)
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    LookupError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    isal_zlib.error,
+)
 
 
 @contextmanager

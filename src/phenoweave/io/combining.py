@@ -81,7 +81,7 @@ def _modality_columns(
     table: pd.DataFrame, columns: dict[str, dict[str, pd.Series]]
 ) -> pd.DataFrame:
     """A column that the modalities agree on keeps its name; others become ``rna:name``."""
-    extra = {}
+    extra: dict[str, pd.Series] = {}
     for name, versions in columns.items():
         merged, *others = ([table[name]] if name in table else []) + list(versions.values())
         agreed = True

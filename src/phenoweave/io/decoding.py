@@ -122,7 +122,7 @@ def _settle(
     recover: bool,  # noqa: FBT001
     strict: bool,  # noqa: FBT001
 ) -> int:
-    """Put whole rows back and turn the others into counts, in ``linear``. Gives a row that failed."""
+    """In ``linear``, restore whole rows and count the others. Gives a row that failed, or -1."""
     for row in range(len(fractional)):
         smallest, largest = np.inf, 0.0
         for at in range(starts[row], starts[row + 1]):

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from phenoweave.cells import Features
 from phenoweave.errors import InputError, listing
-from phenoweave.io.tables import plain_header
+from phenoweave.io.tables import header_and_rows, plain_header
 from phenoweave.modalities import MODALITIES
 
 STABLE_ID = re.compile(r"ENS[A-Z]*G\d{6,}|FBgn\d{7}|WBGene\d{8}")
@@ -40,7 +41,7 @@ def feature_names(var: pd.DataFrame) -> pd.Index:
 def describe(var: pd.DataFrame, modality: str) -> Features:
     """The features of a table, in its order. Their names may still repeat."""
     names = feature_names(var).to_numpy()
-    builds = var["genome"].dropna().unique() if "genome" in var else ()
+    builds = var["genome"].dropna().unique() if "genome" in var else []
     genome = str(builds[0]) if len(builds) == 1 and builds[0] else None
     if MODALITIES[modality].genomic:
         return Features(names, None, genome)
@@ -53,15 +54,14 @@ def describe(var: pd.DataFrame, modality: str) -> Features:
     return Features(np.where(names == ids, unversioned, names), unversioned, genome)
 
 
-def renamed(features: Features, table: pd.DataFrame, *, across_species: bool) -> Features:
+def renamed(features: Features, table: Path, *, across_species: bool) -> Features:
     """Rename by a table's first two columns. Orthologues apply only to the first one's species."""
-    if table.shape[1] < 2:
-        raise InputError(
-            f"A table of {'orthologues' if across_species else 'aliases'} needs two columns, the "
-            f"present name and the new one, but has only {listing(table.columns)}."
-        )
-    pairs = table.iloc[:, :2].dropna()
-    old, new = (pairs.iloc[:, i].to_numpy(object) for i in (0, 1))
+    header, rows = header_and_rows(table.expanduser())
+    # The header counts as a pair too: that is harmless, and right if the table has none.
+    pairs = [row[:2] for row in (header, *rows) if len(row) > 1 and all(row[:2])]
+    if not pairs:
+        raise InputError(f"{table} needs two columns: the present names, and then the new ones.")
+    old, new = np.array(pairs, dtype=object).T
     mapping = pd.Series(new, index=_unversioned(old))
     mapping = mapping[~mapping.index.duplicated()]
     keys = [features.names] if features.ids is None else [features.names, features.ids]

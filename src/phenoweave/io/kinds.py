@@ -24,6 +24,11 @@ def modality_named(name: object) -> str | None:
     return next((m for m, kind in MODALITIES.items() if key in (m, *kind.aliases)), None)
 
 
+def all_of_kind(modality: str, count: int) -> pd.Categorical:
+    """So many features of one modality."""
+    return pd.Categorical.from_codes(np.zeros(count, np.int8), [modality])
+
+
 def declared_kinds(var: pd.DataFrame) -> pd.Categorical | None:
     """Each feature's modality by its type column. Types that are no modality keep their name."""
     for column in (name for name in _TYPE_COLUMNS if name in var):
@@ -34,17 +39,17 @@ def declared_kinds(var: pd.DataFrame) -> pd.Categorical | None:
     return None
 
 
-def guessed_kinds(names: pd.Index, *, otherwise: str | None = None) -> pd.Categorical:
+def guessed_kinds(names: pd.Index) -> pd.Categorical:
     """Each feature's modality by its name: peaks, and a rest of either antibodies or genes."""
     text = pa.array(names.to_numpy(object), pa.string())
-    peaks = pc.match_substring_regex(text, r"\d\D+[\d,]+\D{1,3}\d[\d,]+\s*$|^\D+[\d,]+\D[\d,]+$")
-    peaks = peaks.to_numpy(zero_copy_only=False)
-    if peaks.mean() > 0.999 and (parse_peaks(names[:20])["chrom"] != "").all():
-        return pd.Categorical(["atac"])[np.zeros(len(names), int)]
+    # A quick test for two trailing numbers, so that most names need no parsing.
+    peaks = pc.match_substring_regex(text, r"\d\D{1,3}\d[\d,]*\s*$").to_numpy(zero_copy_only=False)
+    if peaks.mean() > 0.9999 and (parse_peaks(names[:20])["chrom"] != "").all():
+        return all_of_kind("atac", len(names))
     peaks[peaks] = parse_peaks(names[peaks])["chrom"] != ""
-    # A few gene names look like intervals, and a few scaffolds' peaks do not.
+    # A few gene names look like intervals.
     peaks &= peaks.sum() >= min(50, 0.05 * len(names))
-    rest = otherwise or ("adt" if _are_antibodies(names[~peaks]) else "rna")
+    rest = "adt" if _are_antibodies(names[~peaks]) else "rna"
     return pd.Categorical([rest, "atac"])[peaks.astype(int)]
 
 

@@ -1,6 +1,7 @@
 """Matrices as their files and objects hold them, read by row as CSR without loading the rest."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from phenoweave.io.regroup import csr_of
 from phenoweave.parallel import map_tasks
 
 _SPAN = 2**23  # the most values that are read only to pick rows from them
+_GAP = 2**14  # fewer values are quicker to read than to skip
 _TOO_LARGE = "Read it in blocks, as a query is, or lower quality.max_cells=."
 
 
@@ -32,7 +34,7 @@ class InMemory(Matrix):
     """A dense or sparse matrix, which is never changed. Slices of float CSR are not copied."""
 
     def __init__(self, values: Any) -> None:
-        self.values = values.tocsr() if sparse.issparse(values) else np.asarray(values)
+        self.values: Any = values.tocsr() if sparse.issparse(values) else np.asarray(values)
         _float_type(self.values)
 
     def read(self, rows: Rows) -> sparse.csr_matrix:
@@ -60,15 +62,15 @@ class StoredByRow(Matrix):
         values = (self.indptr[1:][rows] - self.indptr[:-1][rows]).sum()
         require_memory(8 * values, f"The matrix of {self.path}", advice=_TOO_LARGE)
         with open_store(self.path) as root:
-            stored = root[self.key]
-            data = RangeReader(stored["data"], _float_type(stored["data"]))
-            indices = RangeReader(stored["indices"], np.int32)
+            group = root[self.key]
+            data = RangeReader(group["data"], _float_type(group["data"]))
+            indices = RangeReader(group["indices"], np.int32)
 
             def span(first: int, stop: int) -> sparse.csr_matrix:
                 starts = self.indptr[first : stop + 1]
                 bounds = int(starts[0]), int(starts[-1])
-                arrays = map_tasks(lambda reader: reader.read(*bounds), [data, indices])
-                return csr_of(next(arrays), next(arrays), starts - starts[0], self.width)
+                stored, columns = map_tasks(lambda reader: reader.read(*bounds), [data, indices])
+                return csr_of(stored, columns, starts - starts[0], self.width)
 
             if isinstance(rows, slice):
                 return span(rows.start, rows.stop)
@@ -134,14 +136,17 @@ def by_row(path: Path, group: Any, shape: tuple[int, ...]) -> StoredByRow:
     return StoredByRow(path, group.name, indptr, shape[1])
 
 
-def _picked(span: Any, rows: np.ndarray, starts: np.ndarray, chunk: int) -> sparse.csr_matrix:
+def _picked(
+    span: Callable[[int, int], sparse.csr_matrix], rows: np.ndarray, starts: np.ndarray, chunk: int
+) -> sparse.csr_matrix:
     """Scattered rows, from as few spans as cover them without inflating a chunk for nothing."""
     if not len(rows):
         return span(0, 0)
     wanted, order = np.unique(rows, return_inverse=True)
     first, end = starts[wanted[1:]], starts[wanted[:-1] + 1]
-    apart = first // chunk > end // chunk
-    too_long = first // _SPAN > starts[wanted[:-1]] // _SPAN
+    apart = (first // chunk > end // chunk) & (first - end > _GAP)
+    longest = max(_SPAN // chunk, 1) * chunk
+    too_long = first // longest > starts[wanted[:-1]] // longest
 
     def pick(run: np.ndarray) -> sparse.csr_matrix:
         block = span(run[0], run[-1] + 1)

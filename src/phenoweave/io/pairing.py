@@ -15,6 +15,7 @@ from phenoweave.io.peaks import overlaps, parse_peaks
 from phenoweave.modalities import MODALITIES
 
 _BUILDS = {"grch38": "hg38", "grch37": "hg19", "grcm38": "mm10", "grcm39": "mm39"}
+_ANTIBODIES = "adt"
 _CONTROL_SHIFTS = (-31_000, 47_000)  # past a peak, but within its neighbourhood
 
 Sides = tuple[str, str]
@@ -28,7 +29,7 @@ def pair_features(
     Also returns notes. Raises if too few are linked; ``sides`` names the two in that message.
     """
     kind = MODALITIES[modality]
-    if np.array_equal(reference.names, query.names) and not _builds_differ(reference, query):
+    if _identical(reference, query):
         return sparse.identity(len(query), np.float32, "csr"), []
     pair = _by_overlap if kind.genomic and _are_peaks(reference) and _are_peaks(query) else _by_name
     rows, columns, ways = pair(reference, query, modality, sides)
@@ -41,14 +42,20 @@ def pair_features(
         f"The {sides[1]} has {shared:,} of the {len(reference):,} {kind.features} of the "
         f"{sides[0]}, matched {' and '.join(ways)}."
     )
-    if shared < len(reference) and kind.normalisation == "clr":
+    if shared < len(reference) and modality == _ANTIBODIES:
         note += f" It lacks {listing(np.delete(reference.names, columns))}."
-    if len(rows) < len(query) and kind.normalisation == "clr":
+    if len(rows) < len(query) and modality == _ANTIBODIES:
         note += (
             f" Its {listing(np.delete(query.names, rows))} found no match (see inputs.aliases=)."
         )
     ones = np.ones(len(rows), np.float32)
     return sparse.csr_matrix((ones, (rows, columns)), (len(query), len(reference))), [note]
+
+
+def _identical(reference: Features, query: Features) -> bool:
+    if not np.array_equal(reference.names, query.names) or _builds_differ(reference, query):
+        return False
+    return reference.ids is None or query.ids is None or np.array_equal(reference.ids, query.ids)
 
 
 def _by_name(
@@ -72,7 +79,7 @@ def _by_name(
         pair("identifier", reference.ids, query.ids)
     pair("name", reference.names, query.names)
     pair("name without its punctuation", reference.names, query.names, _as_r_writes_it)
-    if MODALITIES[modality].normalisation == "clr":
+    if modality == _ANTIBODIES:
         pair("the antibody's target", reference.names, query.names, antibody_key)
         numbered = re.compile(r"(?<=\w{3})[-.]1$")  # as when a gene has the same name
         pair("unnumbered name", reference.names, query.names, lambda x: numbered.sub("", x))
@@ -107,8 +114,8 @@ def _require_same_species(reference: Features, query: Features, shared: int, sid
     if unrelated_ids or len(ours & theirs) > 3 * shared + 2:
         raise InputError(
             f"The {sides[0]} and the {sides[1]} seem to come from different species: only "
-            f"{shared:,} genes match. {_examples(reference, query, sides)} Use data of one species, "
-            "or give a table of orthologues as inputs.orthologues=."
+            f"{shared:,} genes match. {_examples(reference, query, sides)} Use data of one "
+            "species, or give a table of orthologues as inputs.orthologues=."
         )
 
 

@@ -28,13 +28,14 @@ from phenoweave.io.slots import candidates, choose, require_layer
 from phenoweave.io.source import LazyAssay, LazySource, Regrouped
 from phenoweave.io.tables import is_table, read_table
 from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.job import Job
 from phenoweave.parameters.preprocessing import ReadOptions
 
 if TYPE_CHECKING:
     from mudata import MuData
 
 # Modalities of a MuData whose features could be mistaken for genes.
-_NOT_EXPRESSION = re.compile("guide|crispr|rna_?g|grna|gdo|hto|hash|activ|motif|airr|tcr|bcr")
+_NOT_EXPRESSION = re.compile("guide|crispr|grna|gdo|hto|hash|activ|motif|airr|tcr|bcr")
 
 
 def read(path: str | Path, *, embedded: bool = False, **options: Any) -> "MuData":
@@ -45,7 +46,7 @@ def read(path: str | Path, *, embedded: bool = False, **options: Any) -> "MuData
     """
     from mudata import MuData
 
-    cells = open_source(path, ReadOptions.model_validate(options), embedded=embedded).take()
+    cells = open_source(path, Job.parse({"inputs": options}).inputs, embedded=embedded).take()
     with warnings.catch_warnings(action="ignore"):  # mudata's, of repeated names and new defaults
         modalities = {m: own_files.as_anndata(a, cells.obs) for m, a in cells.assays.items()}
         data = MuData(modalities)
@@ -63,6 +64,7 @@ def as_source(data: Any, options: ReadOptions = ReadOptions(), *, embedded: bool
     if not (hasattr(data, "obs") and hasattr(data, "uns")):
         raise InputError(f"Expected an AnnData, a MuData or a path, not a {type(data).__name__}.")
     contents = scverse.memory_contents(data, options.layer)
+    require_layer(contents.parts, options.layer)
     return _finished([_interpreted(contents, options, embedded=embedded)], ["the data"], options)
 
 
@@ -74,17 +76,22 @@ def open_source(
     if not files:
         raise InputError(f"{str(path)!r} names no file.")
     if len(files) == 1 and (own := own_files.open_cells(files[0])) is not None:
-        return _finished([own.only(*options.modalities or own.assays)], [str(path)], options)
-    sources, names = [], []
-    for file, name in zip(files, paths.sample_names(files), strict=True):
-        for inner, contents in _contents(file, options).items():
-            try:
-                source = _interpreted(contents, options, embedded=embedded)
-            except InputError as error:
-                raise InputError(f"{file.name}: {error}") from error
-            sources.append(replace(source, origin=file))
-            names.append(inner or name)
-    return _finished(sources, names, options)
+        selected = own.only(*options.modalities or own.assays)
+        return _finished([selected], [str(path)], options) if own.assays else own
+    found = [
+        (inner or name, file, contents)
+        for file, name in zip(files, paths.sample_names(files), strict=True)
+        for inner, contents in _contents(file, options).items()
+    ]
+    require_layer([part for *_, contents in found for part in contents.parts], options.layer)
+    sources = []
+    for _, file, contents in found:
+        try:
+            source = _interpreted(contents, options, embedded=embedded)
+        except InputError as error:
+            raise InputError(f"{file.name}: {error}") from error
+        sources.append(replace(source, origin=file))
+    return _finished(sources, [name for name, *_ in found], options)
 
 
 def _contents(path: Path, options: ReadOptions) -> dict[str, Contents]:
@@ -97,8 +104,8 @@ def _contents(path: Path, options: ReadOptions) -> dict[str, Contents]:
         return _unpacked(path, options)
     if not (path.is_dir() or h5py.is_hdf5(path) or ".h5" in path.suffix):
         raise InputError(
-            f"{path} is not of a kind that can be read. Give an h5ad, h5mu or 10x HDF5 file, a zarr "
-            "store, a 10x matrix folder, or an expression table as CSV, TSV or xlsx."
+            f"{path} is not of a kind that can be read. Give an h5ad, h5mu or 10x HDF5 file, a "
+            "zarr store, a 10x matrix folder, or an expression table as CSV, TSV or xlsx."
         )
     with open_store(path) as root:
         if "obs" in root or "mod" in root:
@@ -133,7 +140,6 @@ def _unpacked(path: Path, options: ReadOptions) -> dict[str, Contents]:
 
 def _interpreted(contents: Contents, options: ReadOptions, *, embedded: bool) -> LazySource:
     """Decide which modalities there are, and where each one's values come from."""
-    require_layer(contents.parts, options.layer)
     sources: list[LazySource] = []
     taken: set[str] = set()
     left_out: list[str] = []
@@ -141,7 +147,8 @@ def _interpreted(contents: Contents, options: ReadOptions, *, embedded: bool) ->
     for part in sorted(contents.parts, key=lambda p: (not modality_named(p.name), -_width(p))):
         if not len(part.obs):
             raise InputError("There are no cells in the data.")
-        obs = part.obs.set_axis(part.obs.index.astype(str), copy=False)
+        obs = part.obs.copy(deep=False)
+        obs.index = obs.index.astype(str)
         assays, notes = {}, []
         for kind, found in candidates(part, options).items():
             wanted = kind in (options.modalities or MODALITIES) and kind not in taken
@@ -157,11 +164,12 @@ def _interpreted(contents: Contents, options: ReadOptions, *, embedded: bool) ->
             taken |= set(assays)
             assays = {modality: assays[modality] for modality in MODALITIES if modality in assays}
             sources.append(LazySource(assays, obs, tuple(notes)))
-    notes = [*contents.notes, *[f"Not read: {listing(dict.fromkeys(left_out))}."] * bool(left_out)]
+    notes = list(contents.notes)
+    if left_out:
+        notes.append(f"The data also holds {listing(dict.fromkeys(left_out))}, which was not read.")
     if not sources:
         return LazySource({}, pd.DataFrame(), tuple(notes))
-    source = sources[0] if len(contents.parts) == 1 and contents.obs is None else None
-    source = source or joined(sources, contents.obs)
+    source = joined(sources, contents.obs) if contents.parts[0].name else sources[0]
     return replace(source, notes=(*notes, *source.notes), simulated=contents.simulated)
 
 
@@ -176,7 +184,7 @@ def _named_uniquely(
     for key in ("aliases", "orthologues") if not MODALITIES[modality].genomic else ():
         if path := getattr(options, key):
             before = features.names
-            features = renamed(features, read_table(path), across_species=key == "orthologues")
+            features = renamed(features, Path(path), across_species=key == "orthologues")
             count, noun = np.sum(before != features.names), MODALITIES[modality].features
             notes.append(f"The table of {key} renamed {count:,} of {len(before):,} {noun}.")
     features, targets, more = made_unique(features, modality)
@@ -188,12 +196,12 @@ def _named_uniquely(
 def _finished(sources: list[LazySource], names: list[str], options: ReadOptions) -> LazySource:
     """One source from all files, without modalities that are of no use beside the others."""
     useful = {name: source for name, source in zip(names, sources, strict=True) if source.assays}
-    if not useful and not (len(sources) == 1 and sources[0].origin and not sources[0].notes):
+    if not useful:
         raise InputError(
             f"No matrix of {listing(options.modalities or MODALITIES)} was found in "
-            f"{listing(names)}. {' '.join(sources[0].notes)} Check the file, and inputs.modalities=."
+            f"{listing(names)}. {' '.join(sources[0].notes)} Check it, and inputs.modalities=."
         )
-    source = next(iter(useful.values()), sources[0])
+    source = next(iter(useful.values()))
     if len(useful) > 1:
         source = side_by_side(list(useful.values()), list(useful))
     linear = [modality for modality, scale in source.scales.items() if scale != "scaled"]

@@ -42,7 +42,8 @@ def targets_of(links: sparse.csr_matrix) -> np.ndarray:
 def gathered(matrix: sparse.csr_matrix, targets: np.ndarray, width: int) -> sparse.csr_matrix:
     """As :func:`regroup`, for any matrix: the result is sorted, and has no stored zeros."""
     slots = np.where(targets < 0, width, targets).astype(np.uint32)
-    return csr_of(*_gather(*parts(matrix, slice(0, matrix.shape[0])), slots, width), width)
+    data, indices, indptr = _gather(*parts(matrix, slice(0, matrix.shape[0])), slots, width)
+    return csr_of(data, indices, indptr, width)
 
 
 @njit(cache=True, nogil=True)

@@ -11,7 +11,7 @@ from phenoweave.errors import InputError, listing
 from phenoweave.io.contents import Part, Slot
 from phenoweave.io.decoding import Columns
 from phenoweave.io.features import describe, feature_names
-from phenoweave.io.kinds import declared_kinds, guessed_kinds, modality_named
+from phenoweave.io.kinds import all_of_kind, declared_kinds, guessed_kinds, modality_named
 from phenoweave.io.source import Decoded
 from phenoweave.io.values import COUNTS, Values, recognise
 from phenoweave.modalities import MODALITIES
@@ -46,15 +46,11 @@ def candidates(part: Part, options: ReadOptions) -> dict[str, list[Candidate]]:
 
 
 def _kinds(var: pd.DataFrame, name: str, options: ReadOptions) -> pd.Categorical:
-    if named := modality_named(name):
-        return pd.Categorical([named])[np.zeros(len(var), int)]
+    if named := modality_named(name) or ("modality" not in var and options.modality):
+        return all_of_kind(named, len(var))
     if (declared := declared_kinds(var)) is not None:
         return declared
-    stated = options.modalities[0] if len(options.modalities) == 1 and not name else None
-    guessed = guessed_kinds(feature_names(var))
-    if stated and stated not in guessed and "atac" not in guessed:
-        return pd.Categorical([stated])[np.zeros(len(var), int)]
-    return guessed
+    return guessed_kinds(feature_names(var))
 
 
 def choose(
@@ -88,9 +84,8 @@ def choose(
             + (columns.first_fault(block, rows) if faulty else advice)
         )
     best, columns, values = min(usable, key=lambda entry: _rank(entry[0], entry[2]))
-    notes = [f"{kind.title} values: {summary}."]
-    if len(judged) > 1:
-        notes = [f"{kind.title} values: {summary}. They were taken from {_place(best.slot)}."]
+    choice = f" They were taken from {_place(best.slot)}." if len(judged) > 1 else ""
+    notes = [f"The {kind.title} values: {summary}.{choice}"]
     assert values.scale
     features = describe(best.slot.var[best.kept], modality)
     return Decoded(features, values.scale, columns, values), notes
@@ -142,4 +137,4 @@ def _spread(cells: int) -> np.ndarray:
 
 
 def _place(slot: Slot) -> str:
-    return slot.name if slot.name in ("X", "raw", "the table") else repr(slot.name)
+    return slot.name if slot.name in ("X", "raw", "the table", "the matrix") else repr(slot.name)

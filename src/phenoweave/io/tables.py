@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -16,6 +17,7 @@ from phenoweave.io.chunks import reporting_damage
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".gct", ".xlsx")
 _SEPARATORS = "\t;,|"
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\0\u200b\ufeff")
 _PREVIEW = 50  # rows from which the layout is judged
 _DECIMAL_COMMA = r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?"
 # Three digits after the only comma could be thousands just as well.
@@ -31,22 +33,31 @@ def is_table(path: str | Path) -> bool:
 
 def plain_header(name: object) -> str:
     """A column's name in lower case, with underscores between its words."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip()).lower()
+    return re.sub(r"[\s_]+|(?<=\w)-(?=\w)", "_", str(name).strip()).lower()
+
+
+def plain_text(text: str) -> str:
+    """Text without the differences that nobody can see, such as no-break spaces."""
+    return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
 
 
 def read_table(path: str | Path, *, columns: Sequence[str] = ()) -> pd.DataFrame:
     """Read a table as text, under plain headers. Only an empty cell is missing: ``NA`` is text.
 
-    ``columns`` must be present. Numbers with a decimal comma are given a point.
+    ``columns`` must be present. Numbers with a decimal comma are given a point. The headers as
+    they were typed are in ``attrs["headers"]``.
     """
     path = Path(path).expanduser()
     header, rows = header_and_rows(path, columns=columns)
     body = pd.DataFrame([row for row in rows if row != header], dtype=object)
+    if body.empty:
+        raise InputError(f"{path} has nothing below its header. Fill it in, or leave it out.")
     body = body.reindex(columns=range(max(body.shape[1], len(header))))
     body = body.astype(object).where(body.notna() & (body != ""), None)
-    names = [plain_header(name) for name in header] + [""] * (body.shape[1] - len(header))
-    kept = [at for at, name in enumerate(names) if name or body[at].notna().any()]
-    names = [names[at] or f"column_{at + 1}" for at in kept]
+    header = header + [""] * (body.shape[1] - len(header))
+    kept = [at for at, name in enumerate(header) if name or body[at].notna().any()]
+    typed = [header[at] or f"column_{at + 1}" for at in kept]
+    names = list(map(plain_header, typed))
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"{path} has two columns named {listing(repeated)}. Rename one.")
     for name in columns:
@@ -55,7 +66,9 @@ def read_table(path: str | Path, *, columns: Sequence[str] = ()) -> pd.DataFrame
                 f"{path} needs a column {name!r}, but its header has {listing(names)}."
                 + suggestion(name, names)
             )
-    return pd.DataFrame({name: _cleaned(body[at]) for name, at in zip(names, kept, strict=True)})
+    table = pd.DataFrame({name: _cleaned(body[at]) for name, at in zip(names, kept, strict=True)})
+    table.attrs["headers"] = dict(zip(names, typed, strict=True))
+    return table
 
 
 def header_and_rows(path: Path, *, columns: Sequence[str] = ()) -> tuple[Row, Iterator[Row]]:
@@ -63,12 +76,17 @@ def header_and_rows(path: Path, *, columns: Sequence[str] = ()) -> tuple[Row, It
     if not path.is_file():
         raise InputError(f"There is no table {path}. Check the path.")
     cells = _workbook_rows(path) if path.suffix.lower() == ".xlsx" else _text_rows(path)
-    rows = (row for row in (list(map(str.strip, row)) for row in cells) if any(row))
+    rows = filter(any, map(_stripped, cells))
     preview = list(islice(rows, _PREVIEW))
     if not preview:
         raise InputError(f"{path} is empty. It needs a header and at least one row.")
     header, first = _find_header(preview, columns)
     return header, chain(preview[first:], rows)
+
+
+def _stripped(row: Row) -> Row:
+    whole = "".join(row)  # one test for the row, since an expression table's are long
+    return list(map(str.strip if whole.isascii() and whole.isprintable() else plain_text, row))
 
 
 def _find_header(preview: list[Row], columns: Sequence[str]) -> tuple[Row, int]:

@@ -47,7 +47,8 @@ def hdf5_contents(path: Path, root: Any, layer: str | None) -> Contents:
     obs = pd.DataFrame(index=text("barcodes"))
     if (len(obs), len(var)) != (cells, features):
         raise ValueError("its barcodes and features do not fit its shape")
-    return Contents([Part(obs, [Slot(groups[0], by_row(path, group, (cells, features)), var)])])
+    name = groups[0] if layer in groups else "the matrix"
+    return Contents([Part(obs, [Slot(name, by_row(path, group, (cells, features)), var)])])
 
 
 def lists_beside(matrix: Path) -> dict[str, Path]:
@@ -100,7 +101,7 @@ def market_contents(path: Path) -> Contents:
     var.index = features[min(1, features.shape[1] - 1)].to_numpy()
     obs = pd.DataFrame(index=barcodes[0].to_numpy()[len(barcodes) - cells :])
     matrix = (matrix.T if (cells, width) == (columns, rows) else matrix).astype(np.float32)
-    return Contents([Part(obs, [Slot("matrix", InMemory(matrix), var)])])
+    return Contents([Part(obs, [Slot("the matrix", InMemory(matrix), var)])])
 
 
 def _read_list(path: Path) -> pd.DataFrame:

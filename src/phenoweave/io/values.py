@@ -60,8 +60,16 @@ def recognise(sample: sparse.csr_matrix, options: ReadOptions, *, genomic: bool)
 
 def unlogged(values: np.ndarray, base: float | None) -> np.ndarray:
     """Undo log(1 + x), in a new array. With no base, the values are linear already."""
+    if not base:
+        return values.copy()
+    linear = values * log(base)
+    small = np.flatnonzero(linear < 0.5)
+    precise = np.expm1(linear[small])
     with np.errstate(over="ignore"):
-        return np.expm1(values * log(base)) if base else values.copy()
+        np.exp(linear, out=linear)  # vectorised, where expm1 is not
+    linear -= 1
+    linear[small] = precise
+    return linear
 
 
 def _of_molecules(

@@ -6,22 +6,26 @@ from pydantic import AfterValidator, Field
 
 from phenoweave.errors import listing
 from phenoweave.modalities import MODALITIES
-from phenoweave.parameters.base import Choices, File, Options
+from phenoweave.parameters.base import File, Options, PlusJoined
 
 
-def _known(modalities: tuple[str, ...]) -> tuple[str, ...]:
-    names = tuple(name.lower() for name in modalities)
-    if unknown := [name for name in names if name not in MODALITIES]:
-        raise ValueError(f"{listing(unknown)} is not among the modalities {listing(MODALITIES)}")
-    return names
+def _known(name: str) -> str:
+    if name.lower() not in MODALITIES:
+        raise ValueError(f"{name!r} is not among the modalities {listing(MODALITIES)}")
+    return name.lower()
+
+
+ModalityName = Annotated[str, AfterValidator(_known)]
 
 
 class ReadOptions(Options):
     """How a file is read, where it does not say so itself."""
 
-    modalities: Annotated[Choices, AfterValidator(_known)] = ()
-    """The modalities to read, such as `rna+adt`; by default all. For a matrix whose features do
-    not show what they are, a single one says so."""
+    modalities: Annotated[tuple[ModalityName, ...], PlusJoined] = ()
+    """The modalities to read, such as `rna+adt`; by default all."""
+
+    modality: ModalityName | None = None
+    """What a single matrix holds, such as `adt`, where its features' names do not show it."""
 
     layer: str | None = None
     """Where the values are: `X`, `raw`, a layer or an `obsm` key. By default, the counts with the
@@ -31,7 +35,7 @@ class ReadOptions(Options):
     """What the values are. `normalised` is linear, such as TPM; `log` is the logarithm of one plus
     a linear value."""
 
-    log_base: float | None = Field(None, gt=1)
+    log_base: float | None = Field(default=None, gt=1)
     """The base of logged values. Giving it says that they are logged."""
 
     features_in: Literal["auto", "rows", "columns"] = "auto"
@@ -52,19 +56,19 @@ class ReadOptions(Options):
 class Limits(Options):
     """Fixed bounds on one modality of the reference. Counts and features are inclusive."""
 
-    min_features: int | None = Field(None, ge=0)
+    min_features: int | None = Field(default=None, ge=0)
     """The fewest detected features in a cell. It replaces the bound that adapts to the data."""
 
-    max_features: int | None = Field(None, ge=1)
+    max_features: int | None = Field(default=None, ge=1)
     """The most detected features in a cell."""
 
-    min_counts: float | None = Field(None, ge=0)
+    min_counts: float | None = Field(default=None, ge=0)
     """The lowest total count of a cell."""
 
-    max_counts: float | None = Field(None, gt=0)
+    max_counts: float | None = Field(default=None, gt=0)
     """The highest total count of a cell."""
 
-    min_cells: int = Field(0, ge=0)
+    min_cells: int = Field(default=0, ge=0)
     """Features detected in fewer of the kept cells are left out."""
 
 
@@ -83,7 +87,7 @@ class QualityOptions(Options):
     adt: Limits = Limits()
     """Fixed bounds on protein."""
 
-    max_mitochondrial: float | None = Field(None, gt=0, le=1)
+    max_mitochondrial: float | None = Field(default=None, gt=0, le=1)
     """Cells with this share of mitochondrial RNA counts, or more, are removed. It replaces the
     bound that adapts to the data."""
 
@@ -94,6 +98,6 @@ class QualityOptions(Options):
     """Keep only cells that have every modality, even if they are the minority. Otherwise a
     modality that most cells lack is left out."""
 
-    max_cells: int = Field(50_000, ge=10)
+    max_cells: int = Field(default=50_000, ge=10)
     """A larger reference is sampled down to this size before it is read, the most common cell
     types first."""

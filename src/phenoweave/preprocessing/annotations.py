@@ -10,11 +10,11 @@ from phenoweave.errors import InputError, listing, suggestion
 from phenoweave.io import is_table, read_table
 from phenoweave.io.barcodes import join_table
 from phenoweave.io.paths import split_at_plus
-from phenoweave.io.tables import plain_header
+from phenoweave.io.tables import plain_header, plain_text
 
 MAX_CLASSES = 10_000
 _FEW = 40  # so many distinct values may be classes however small the data, as in a bulk reference
-_MISSING = ("", "nan", "NaN", "<NA>")  # what ``astype(str)`` makes of a missing value
+_MISSING = ("", "nan", "NaN", "<NA>", "#N/A")  # what ``astype(str)`` and a failed look-up leave
 _LABEL_HEADERS = r"cell_?types?|labels?|annotations?"
 
 Label = str | Path | Sequence[str] | pd.DataFrame | pd.Series
@@ -126,4 +126,4 @@ def _as_text(column: pd.Series) -> np.ndarray:
 def _spelt(value: object) -> str:
     if isinstance(value, float | np.floating):
         return f"{value:.7g}" if value % 1 else f"{value:.0f}"
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    return plain_text(value.decode() if isinstance(value, bytes) else str(value))

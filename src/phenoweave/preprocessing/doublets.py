@@ -8,7 +8,7 @@ import pandas as pd
 from phenoweave.cells import Source
 from phenoweave.errors import InputError
 
-THRESHOLD = 0.25
+THRESHOLD = 0.2
 _RUN = 10_000  # about the cells of one 10x channel; it bounds Scrublet's dense matrices
 _FEWEST = 100
 

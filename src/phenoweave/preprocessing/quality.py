@@ -134,8 +134,8 @@ def _without_rare_modalities(cells: Cells, options: QualityOptions, warnings: li
     if options.paired_only or not rare:
         return cells
     warnings += [
-        f"{MODALITIES[m].title} was left out, as only {counts[m]:,} of {len(cells):,} cells have it. "
-        "To learn from just those cells, set quality.paired_only=true."
+        f"{MODALITIES[m].title} was left out, as only {counts[m]:,} of {len(cells):,} cells have "
+        "it. To learn from just those cells, set quality.paired_only=true."
         for m in rare
     ]
     return cells.only(*(modality for modality in counts if modality not in rare))
@@ -144,14 +144,13 @@ def _without_rare_modalities(cells: Cells, options: QualityOptions, warnings: li
 def _filters(
     cells: Cells, measures: pd.DataFrame, types: np.ndarray, options: QualityOptions
 ) -> Iterator[Filter]:
-    measured = np.array([assay.measured for assay in cells.assays.values()])
-    yield Filter("No values", ~measured.any(axis=0))
-    if len(measured) > 1:
+    measured = np.sum([assay.measured for assay in cells.assays.values()], axis=0)
+    yield Filter("No values", measured == 0)
+    if len(cells.assays) > 1:
+        complete = measured == len(cells.assays)
         # A type that was mostly measured in one modality keeps its cells.
-        paired = pd.Series(measured.all(axis=0)).groupby(types).transform("mean").to_numpy() >= 0.5
-        yield Filter(
-            "A modality is missing", ~measured.all(axis=0) & (paired | options.paired_only)
-        )
+        paired = pd.Series(complete).groupby(types).transform("mean").to_numpy() >= 0.5
+        yield Filter("A modality is missing", ~complete & (paired | options.paired_only))
     yield from fixed_filters(measures, options)
     if options.adaptive:
         yield from adaptive_filters(cells, measures, types, options)

@@ -70,9 +70,7 @@ def cluster_cells(
         graph = muon_neighbours(spaces, options.neighbours, seed=seed)
     else:
         graph = weighted_neighbours(spaces, options.neighbours)
-    # Clusters of a few cells each would be named by chance.
-    resolution = options.resolution or round(np.clip(len(graph.weights) / 400, 1, 3), 1)
-    numbers = leiden(graph.edges, resolution, seed=seed)
+    numbers = leiden(graph.edges, options.resolution, seed=seed)
 
     drawn = np.sort(np.random.default_rng(seed).permutation(len(numbers))[:DRAWN_CELLS])
     shares = graph.weights.mean(axis=0)
@@ -82,7 +80,7 @@ def cluster_cells(
     titles = " and ".join(MODALITIES[modality].title for modality in spaces)
     kind = "weighted nearest neighbours" if len(spaces) > 1 else "nearest neighbours"
     notes = [
-        f"Leiden (resolution {resolution:g}) found {numbers.max() + 1} clusters among the "
+        f"Leiden (resolution {options.resolution:g}) found {numbers.max() + 1} clusters among the "
         f"{kind} in {titles}."
     ]
     if batch is not None and batch.nunique() > 1:

@@ -1,64 +1,23 @@
 """How well each cluster fits each type of a marker list, from 0 to 1."""
 
-import re
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from phenoweave.cells import Assay, Cells, Features
-from phenoweave.errors import InputError, listing
-from phenoweave.io.antibodies import antibody_key
+from phenoweave.cells import Assay, Cells
 from phenoweave.modalities import MODALITIES
 from phenoweave.preprocessing.normalisation import fit_normaliser
 
 PRIOR_CELLS = 5  # average cells added to each cluster, so that a small one sets no record by chance
 FAINT = 0.2  # a mean log expression at which a gene is half believed
-BACKGROUND = 0.25  # the most log expression that is put down to ambient RNA
+BACKGROUND = 0.25  # the most that counts as ambient RNA: in log units, or as a share of the highest
 FLAT = 0.5  # a range of centred values at which a marker is half believed
-UNMEASURED = 0.15  # the weight of a listed marker that the data lacks, counted as not expressed
 DECOY_LISTS = 8
 VETO = 0.5  # the share of its score that a type loses if all its absent markers are expressed
 
 
-def locate_markers(markers: pd.DataFrame, cells: Cells) -> pd.DataFrame:
-    """Add each marker's ``column`` in its modality, or −1. Types with too few found are left out.
-
-    A marker without a modality belongs to the first that has its name.
-    """
-    searched = {m: f for m, f in cells.features.items() if cells.scales[m] != "embedded"}
-    if not searched:
-        raise InputError(
-            "The reference holds ready-made components, in which no marker gene can be read. Name "
-            "its column of labels with label=, or give its counts."
-        )
-    located = markers[markers["modality"].isin(["", *searched])].assign(column=-1)
-    for modality, features in searched.items():
-        columns = _columns(located["marker"], features, modality)
-        here = located["modality"].isin(["", modality]).to_numpy() & (columns >= 0)
-        located.loc[here, "modality"] = modality
-        located.loc[here, "column"] = columns[here]
-    found = (located["column"] >= 0)[~located["absent"]].groupby(located["cell_type"])
-    usable = found.sum() >= found.size().clip(upper=2)
-    located = located[located["cell_type"].isin(usable.index[usable])]
-    if located.empty:
-        offered = "; ".join(
-            f"{MODALITIES[m].features} such as {listing(f.names, limit=3)}"
-            for m, f in searched.items()
-        )
-        raise InputError(
-            f"The marker list, with names such as {listing(markers['marker'].unique(), limit=3)}, "
-            f"does not fit the reference, which has {offered}. Give a list for this tissue and "
-            "species with markers=, or name a column of labels with label=."
-        )
-    _check_species(located, cells)
-    return located.reset_index(drop=True)
-
-
 def marker_levels(located: pd.DataFrame, cells: Cells, clusters: np.ndarray) -> np.ndarray:
-    """Clusters × markers: from 0 for background, towards 1 in the cluster where each is highest."""
-    levels = np.zeros((clusters.max() + 1, len(located)))
+    """Cells × markers: 0 is background, and 1 about the mean of the cluster that has most."""
+    levels = np.zeros((len(cells), len(located)), np.float32)
     for modality, assay in cells.assays.items():
         here = ((located["modality"] == modality) & (located["column"] >= 0)).to_numpy()
         if here.any():
@@ -67,29 +26,44 @@ def marker_levels(located: pd.DataFrame, cells: Cells, clusters: np.ndarray) -> 
     return levels
 
 
-def expression_scores(located: pd.DataFrame, levels: np.ndarray) -> pd.DataFrame:
+def cluster_means(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Clusters × columns."""
+    return pd.DataFrame(values).groupby(clusters).mean().to_numpy()
+
+
+def expression_scores(
+    located: pd.DataFrame, levels: np.ndarray, clusters: np.ndarray
+) -> pd.DataFrame:
     """Clusters × types: the mean level of a type's markers, less if its absent ones are there."""
-    measured, absent = (located["column"] >= 0).to_numpy(), located["absent"].to_numpy()
-    scores = {}
-    for name in located["cell_type"].unique():
-        own = (located["cell_type"] == name).to_numpy()
-        weights = np.where(measured, 1, UNMEASURED) * (own & ~absent)
-        against = own & absent & measured
-        doubt = levels @ against / max(against.sum(), 1)
-        scores[name] = levels @ weights / weights.sum() * (1 - VETO * doubt)
-    return pd.DataFrame(scores)
+    types = located["cell_type"].unique()
+    own = np.equal.outer(located["cell_type"].to_numpy(object), np.asarray(types, object))
+    measured, absent = (located[["column"]] >= 0).to_numpy(), located[["absent"]].to_numpy()
+    # Where nearly all markers are measured, a missing one was dropped for not being expressed. In
+    # a small panel its absence says little.
+    weights = np.where(measured, 1, measured.mean() ** 2 / 2) * (own & ~absent)
+    against = own & absent & measured
+    # Without the ceiling, a few cells of a type that has no cluster of its own would name this one.
+    support = cluster_means(np.minimum(levels @ weights / weights.sum(axis=0), 1), clusters)
+    doubt = cluster_means(levels @ against / np.maximum(against.sum(axis=0), 1), clusters)
+    return pd.DataFrame(support.clip(0) * (1 - VETO * doubt.clip(0, 1)), columns=types)
 
 
 def chance_evidence(
     located: pd.DataFrame, cells: Cells, clusters: np.ndarray, *, seed: int
 ) -> np.ndarray:
-    """Each cluster's best expression score under lists of the same shape but random features."""
-    decoys = pd.concat([located] * DECOY_LISTS, ignore_index=True)
-    sizes = decoys["modality"].map({m: len(f) for m, f in cells.features.items()}).fillna(1)
-    drawn = np.random.default_rng(seed).integers(sizes.to_numpy(int))
-    decoys["column"] = np.where(decoys["column"] >= 0, drawn, -1)
-    lists = np.hsplit(marker_levels(decoys, cells, clusters), DECOY_LISTS)
-    return np.mean([expression_scores(located, levels).max(axis=1) for levels in lists], axis=0)
+    """Each cluster's best expression score under lists of the same shape but other features."""
+    rng = np.random.default_rng(seed)
+    best = []
+    for _ in range(DECOY_LISTS):
+        drawn = np.full(len(located), -1)
+        for modality, features in cells.features.items():
+            here = (located["modality"] == modality) & (located["column"] >= 0)
+            others = np.setdiff1d(np.arange(len(features)), located["column"][here])
+            if len(others):
+                drawn[here] = rng.choice(others, here.sum())
+        levels = marker_levels(located.assign(column=drawn), cells, clusters)
+        best.append(expression_scores(located, levels, clusters).max(axis=1))
+    return np.mean(best, axis=0)
 
 
 def overlap_scores(located: pd.DataFrame, ranked: list[np.ndarray], modality: str) -> pd.DataFrame:
@@ -110,43 +84,14 @@ def _levels(assay: Assay, modality: str, columns: np.ndarray, clusters: np.ndarr
         values = assay.matrix[:, columns]
     else:
         values = fit_normaliser(assay.matrix, normalisation).transform(assay.matrix, keep=columns)
-    members = sparse.csr_matrix((1.0 * assay.measured, (clusters, np.arange(len(clusters)))))
-    sums, sizes = (members @ values).toarray(), np.asarray(members.sum(axis=1))
-    means = (sums + PRIOR_CELLS * sums.sum(axis=0) / max(sizes.sum(), 1)) / (sizes + PRIOR_CELLS)
+    measured = assay.measured[:, None]
+    values = np.where(measured, values.toarray(), np.nan)
+    groups = pd.DataFrame(values).groupby(clusters)
+    prior = PRIOR_CELLS * np.nanmean(values, axis=0)
+    means = ((groups.sum() + prior) / (groups.count() + PRIOR_CELLS)).to_numpy()
+    values = np.where(measured, values, means[clusters])
     low, high = means.min(axis=0), means.max(axis=0)
     if normalisation == "log" and assay.scale != "scaled":
-        # Zero means something here, so a marker that all clusters share (sorted cells) still counts.
-        return (means - np.minimum(low, BACKGROUND)) / (high + FAINT)
-    return (means - low) / (high - low + FLAT)
-
-
-def _columns(markers: Iterable[str], features: Features, modality: str) -> np.ndarray:
-    key = antibody_key if MODALITIES[modality].normalisation == "clr" else _gene_key
-    known: dict[str, int] = {}
-    for names in (features.names, () if features.ids is None else features.ids):
-        for column, name in enumerate(names):
-            known.setdefault(key(str(name)), column)
-    return np.array([known.get(key(marker), -1) for marker in markers], int)
-
-
-def _gene_key(name: str) -> str:
-    """R and Seurat rewrite a name's punctuation, and people its case."""
-    return re.sub(r"[-_:]", ".", name.upper())
-
-
-def _check_species(located: pd.DataFrame, cells: Cells) -> None:
-    """Human symbols are in capitals and a mouse's are not; their markers differ too."""
-    genes = located[(located["modality"] == "rna") & (located["column"] >= 0)]
-    if genes.empty:
-        return
-    listed, present = genes["marker"].to_numpy(), cells.features["rna"].names[genes["column"]]
-    differ = [
-        a != a.lower() and a.isupper() != b.isupper() for a, b in zip(listed, present, strict=True)
-    ]
-    if np.mean(differ) > 0.5:
-        first = np.argmax(differ)
-        raise InputError(
-            f"The marker list seems to be for another species: it has {listed[first]!r} where the "
-            f"reference has {present[first]!r}. Give a list for this tissue and species, spelt as "
-            "in the reference, with markers=, or name a column of labels with label=."
-        )
+        # Zero means something here, so a marker that all clusters share (sorted cells) counts.
+        return (values - np.minimum(low, BACKGROUND * np.maximum(high, 1))) / (high + FAINT)
+    return (values - low) / (high - low + FLAT)

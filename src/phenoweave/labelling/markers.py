@@ -55,7 +55,8 @@ def tidy_markers(table: pd.DataFrame) -> pd.DataFrame:
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """Every header and field as stripped text, which is empty where it was missing."""
     fields = table.astype(object).map(lambda field: "" if pd.isna(field) else str(field).strip())
-    return fields.rename(columns=lambda header: str(header).strip()).reset_index(drop=True)
+    typed = table.attrs.get("headers", {})  # as they stood in the file, for they may name types
+    return fields.rename(columns=lambda h: str(typed.get(h, h)).strip()).reset_index(drop=True)
 
 
 def columns_named(table: pd.DataFrame, headers: Collection[str]) -> list[str]:
@@ -95,7 +96,7 @@ def _lineages(about: pd.DataFrame) -> dict[str, str]:
     for name, lineages in given.items():
         if len(lineages) > 1:
             raise InputError(
-                f"The table of markers= puts {name!r} in the lineages {listing(lineages)}. Keep one."
+                f"markers= puts {name!r} in the lineages {listing(lineages)}. Keep one."
             )
     fallback = {name: name if len(given) else "" for name in about["cell_type"]}
     return fallback | {name: lineages[0] for name, lineages in given.items()}

@@ -6,14 +6,16 @@ import pandas as pd
 from phenoweave.cells import Cells
 from phenoweave.errors import InputError, listing
 from phenoweave.findings import Findings
+from phenoweave.folds import capped_sample
 from phenoweave.labelling.clusters import Clusters
 from phenoweave.labelling.evidence import (
     chance_evidence,
+    cluster_means,
     expression_scores,
-    locate_markers,
     marker_levels,
     overlap_scores,
 )
+from phenoweave.labelling.locating import locate_markers
 from phenoweave.labelling.markers import tidy_markers
 from phenoweave.labelling.overrides import tidy_overrides
 from phenoweave.labelling.ranking import rank_features
@@ -23,6 +25,7 @@ LEAST_EVIDENCE = {"expression": 0.3, "overlap": 0.1}
 TIE = 0.95  # a type of another lineage that reaches this share of the best score makes it unclear
 LEAST_FIT = 1 / 3  # the share of cells with evidence, below which the list is not for this tissue
 ABOVE_CHANCE = 1.25  # times the score of random markers, for evidence to count towards that share
+MOST_CELLS = 10_000  # in the sample that is scored and ranked
 SHOWN = 8  # markers and top features in the table of clusters
 
 
@@ -44,21 +47,27 @@ def name_clusters(
     chosen = tidy_overrides(overrides, numbers.max() + 1)
     lineages = dict(zip(listed["cell_type"], listed["lineage"], strict=True))
 
-    modality = next(m for m in cells.assays if (located["modality"] == m).any())
-    ranked = rank_features(cells.assays[modality], modality, numbers, seed=seed)
-    levels = marker_levels(located, cells, numbers)
-    expression = expression_scores(located, levels)
+    rows = capped_sample(numbers, MOST_CELLS, seed=seed)
+    sample, sampled = (
+        cells.only(*located["modality"][located["column"] >= 0]).take(rows),
+        numbers[rows],
+    )
+    modality, assay = next(iter(sample.assays.items()))
+    ranked = rank_features(assay, modality, sampled)
+    levels = marker_levels(located, sample, sampled)
+    expression = expression_scores(located, levels, sampled)
     scores = overlap_scores(located, ranked, modality) if options.rule == "overlap" else expression
 
     table = _decide(scores, lineages, options)
     table.insert(1, "cells", np.bincount(numbers))
     table["markers_seen"] = [
-        _seen(located, row, best) for row, best in zip(levels, table["best_match"], strict=True)
+        _seen(located, row, best)
+        for row, best in zip(cluster_means(levels, sampled), table["best_match"], strict=True)
     ]
     table["top_features"] = [" ".join(cells.features[modality].names[r[:SHOWN]]) for r in ranked]
     _override(table, chosen, lineages)
     if options.least_evidence is None:
-        chance = chance_evidence(located, cells, numbers, seed=seed)
+        chance = chance_evidence(located, sample, sampled, seed=seed)
         needed = np.maximum(LEAST_EVIDENCE["expression"], ABOVE_CHANCE * chance)
         _check_fit(table, (expression.max(axis=1) >= needed) | (table["basis"] == "override"))
 
@@ -145,7 +154,7 @@ def _findings(
     share = unclear["cells"].sum() / len(barcodes)
     notes = [
         *clusters.notes,
-        f"Clusters were named by the {options.rule} of their markers, from {scores.shape[1]} types.",
+        f"Clusters were named by the {options.rule} of the markers of {scores.shape[1]} types.",
     ]
     if overridden := (table["basis"] == "override").sum():
         notes.append(f"The table of overrides named {overridden} of the clusters.")

@@ -6,24 +6,19 @@ import numpy as np
 import pandas as pd
 
 from phenoweave.cells import Assay
-from phenoweave.folds import capped_sample
 from phenoweave.modalities import MODALITIES
 from phenoweave.preprocessing.normalisation import fit_normaliser
 
 TOP = 100
-MOST_CELLS = 5000
 FEW_FEATURES = 1000  # up to here, all are ranked; beyond, the variable ones
 
 
-def rank_features(
-    assay: Assay, modality: str, clusters: np.ndarray, *, seed: int
-) -> list[np.ndarray]:
-    """For each cluster, the columns of up to 100 features that are raised against all other cells."""
+def rank_features(assay: Assay, modality: str, clusters: np.ndarray) -> list[np.ndarray]:
+    """For each cluster, the columns of up to 100 features that are higher than in other cells."""
     import scanpy
     from anndata import AnnData
 
     rows = np.flatnonzero(assay.measured)
-    rows = rows[capped_sample(clusters[rows], MOST_CELLS, seed=seed)]
     sizes = np.bincount(clusters[rows], minlength=clusters.max() + 1)
     tested = [str(number) for number, size in enumerate(sizes) if 2 <= size <= len(rows) - 2]
     ranked = [np.empty(0, int) for _ in sizes]

@@ -18,9 +18,9 @@ class LabellingOptions(Options):
     """Nearest neighbours of each cell in each modality."""
     graph: Literal["fast", "muon"] = "fast"
     """Who computes the weighted neighbours: phenoweave, or scanpy and muon as in the paper."""
-    resolution: PositiveFloat | None = None
-    """Leiden's resolution; higher gives more clusters, several of which may get one name. If not
-    set: 3, falling to the paper's 1 for a few hundred cells."""
+    resolution: PositiveFloat = 3.0
+    """Leiden's resolution; higher gives more clusters, several of which may get one name. The
+    paper uses 1."""
     rule: Literal["expression", "overlap"] = "expression"
     """How clusters are named: by the expression of each type's markers, or by the paper's overlap
     of markers with a cluster's top 100 genes, which confuses naive CD4 with naive CD8 T cells."""

@@ -1,0 +1,78 @@
+"""Where the markers of a list are among the reference's features."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from phenoweave.cells import Cells, Features
+from phenoweave.errors import InputError, listing
+from phenoweave.io.antibodies import antibody_key
+from phenoweave.modalities import MODALITIES
+
+
+def locate_markers(markers: pd.DataFrame, cells: Cells) -> pd.DataFrame:
+    """Add each marker's ``column`` in its modality, or −1. Types with too few found are left out.
+
+    A marker without a modality belongs to the first that has its name.
+    """
+    searched = {m: f for m, f in cells.features.items() if cells.scales[m] != "embedded"}
+    if not searched:
+        raise InputError(
+            "The reference holds ready-made components, in which no marker gene can be read. Name "
+            "its column of labels with label=, or give its counts."
+        )
+    located = markers[markers["modality"].isin(["", *searched])].assign(column=-1)
+    for modality, features in searched.items():
+        columns = _columns(located["marker"], features, modality)
+        here = located["modality"].isin(["", modality]).to_numpy() & (columns >= 0)
+        located.loc[here, "modality"] = modality
+        located.loc[here, "column"] = columns[here]
+    found = (located["column"] >= 0)[~located["absent"]].groupby(located["cell_type"])
+    usable = found.sum() >= found.size().clip(upper=2)
+    located = located[located["cell_type"].isin(usable.index[usable])]
+    if located.empty:
+        offered = "; ".join(
+            f"{MODALITIES[m].features} such as {listing(f.names, limit=3)}"
+            for m, f in searched.items()
+        )
+        raise InputError(
+            f"The marker list, with names such as {listing(markers['marker'].unique(), limit=3)}, "
+            f"does not fit the reference, which has {offered}. Give a list for this tissue and "
+            "species with markers=, or name a column of labels with label=."
+        )
+    _check_species(located, cells)
+    return located.reset_index(drop=True)
+
+
+def _columns(markers: Iterable[str], features: Features, modality: str) -> np.ndarray:
+    key = antibody_key if MODALITIES[modality].normalisation == "clr" else _gene_key
+    known: dict[str, int] = {}
+    for names in (features.names, () if features.ids is None else features.ids):
+        for column, name in enumerate(names):
+            known.setdefault(key(str(name)), column)
+    return np.array([known.get(key(marker), -1) for marker in markers], int)
+
+
+def _gene_key(name: str) -> str:
+    """R and Seurat rewrite a name's punctuation, and people its case."""
+    return re.sub(r"[-_:]", ".", name.upper())
+
+
+def _check_species(located: pd.DataFrame, cells: Cells) -> None:
+    """Human symbols are in capitals and a mouse's are not; their markers differ too."""
+    genes = located[(located["modality"] == "rna") & (located["column"] >= 0)]
+    if genes.empty:
+        return
+    listed, present = genes["marker"].to_numpy(), cells.features["rna"].names[genes["column"]]
+    differ = [
+        a != a.lower() and a.isupper() != b.isupper() for a, b in zip(listed, present, strict=True)
+    ]
+    if np.mean(differ) > 0.5:
+        first = np.argmax(differ)
+        raise InputError(
+            f"The marker list seems to be for another species: it has {listed[first]!r} where the "
+            f"reference has {present[first]!r}. Give a list for this tissue and species, spelt as "
+            "in the reference, with markers=, or name a column of labels with label=."
+        )

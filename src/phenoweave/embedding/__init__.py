@@ -1,14 +1,16 @@
 """Embeddings of each modality: fitted on training cells, applied unchanged to any others."""
 
 from phenoweave.embedding.fitting import Embedding, fit_embedding
-from phenoweave.embedding.methods import METHODS, find_method
+from phenoweave.embedding.methods import METHODS, Method, expected_seconds, find_method
 from phenoweave.embedding.replicate import ReplicateEmbedding, embed_replicate, joined
 
 __all__ = [
     "METHODS",
     "Embedding",
+    "Method",
     "ReplicateEmbedding",
     "embed_replicate",
+    "expected_seconds",
     "find_method",
     "fit_embedding",
     "joined",

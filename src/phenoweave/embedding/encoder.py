@@ -6,9 +6,16 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from phenoweave.linalg import product, select_columns
+from phenoweave.linalg import product, row_sums, select_columns, with_values
 from phenoweave.preprocessing.normalisation import Normaliser
 from phenoweave.state import stored
+
+LEAST_KEPT = 0.05  # of a training cell's score, so that no component becomes constant
+
+
+def as_fragments(reads: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Fragments from counts of their two ends, as Martens et al. (2024) round them."""
+    return with_values(reads, np.ceil(reads.data / 2))
 
 
 @stored
@@ -19,9 +26,11 @@ class Inputs:
     columns: np.ndarray
     normaliser: Normaliser | None = None
     ceiling: np.ndarray | None = None
+    halved: bool = False  # reads become fragments
 
     def transform(self, matrix: sparse.csr_matrix) -> sparse.csr_matrix:
         """Cells × ``columns``."""
+        matrix = as_fragments(matrix) if self.halved else matrix
         if self.normaliser is None:
             values = select_columns(matrix, self.columns)
         else:
@@ -29,17 +38,18 @@ class Inputs:
         if self.ceiling is None:
             return values
         capped = np.minimum(values.data, self.ceiling.astype(values.dtype)[values.indices])
-        return sparse.csr_matrix((capped, values.indices, values.indptr), shape=values.shape)
+        return with_values(values, capped)
+
+    def take(self, kept: np.ndarray) -> Self:
+        """Only these of the inputs."""
+        ceiling = None if self.ceiling is None else self.ceiling[kept]
+        return replace(self, columns=self.columns[kept], ceiling=ceiling)
 
     def restrict(self, shared: np.ndarray) -> Self:
         """The same, for a matrix that holds only the features at these ascending positions."""
-        kept = np.isin(self.columns, shared)
-        return replace(
-            self,
-            columns=np.searchsorted(shared, self.columns[kept]),
-            normaliser=self.normaliser and self.normaliser.restrict(shared),
-            ceiling=None if self.ceiling is None else self.ceiling[kept],
-        )
+        inputs = self.take(np.isin(self.columns, shared))
+        normaliser = self.normaliser and self.normaliser.restrict(shared)
+        return replace(inputs, columns=shared.searchsorted(inputs.columns), normaliser=normaliser)
 
 
 @stored
@@ -63,20 +73,55 @@ class FactorModel:
 
 @stored
 @dataclass(frozen=True, eq=False)
-class Encoder:
-    """Components = (inputs − their mean) @ weights.
+class Layer:
+    """One step of a network: layer normalisation if asked, a leaky ReLU, then a linear map."""
 
-    A cell that lacks the modality gets zeros, which is the mean of the training cells.
+    normalise: bool
+    slope: float
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def apply(self, hidden: np.ndarray) -> np.ndarray:
+        """The next layer's values."""
+        if self.normalise:
+            hidden = hidden - hidden.mean(axis=1, keepdims=True)
+            hidden /= np.sqrt(hidden.var(axis=1, keepdims=True) + 1e-5)
+        return np.maximum(hidden, self.slope * hidden) @ self.weights + self.bias
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Components = (inputs − their mean) @ weights + bias, passed through any further layers.
+
+    Attributes
+    ----------
+    summary : what was done, to end the sentence "RNA values were embedded as …".
+    eigenvalues : of an uncentred SVD whose training cells need the correction in ``transform``.
     """
 
+    summary: str
     inputs: Inputs
     factors: FactorModel
     weights: np.ndarray
+    bias: np.ndarray | float = 0.0
+    layers: tuple[Layer, ...] = ()
+    eigenvalues: np.ndarray | None = None
 
-    def transform(self, matrix: sparse.csr_matrix) -> np.ndarray:
-        """Cells × components. No cell's result depends on another."""
-        components = product(self.inputs.transform(matrix), self.weights)
-        components -= self.factors.mean @ self.weights
+    def transform(self, matrix: sparse.csr_matrix, *, seen: bool = False) -> np.ndarray:
+        """Cells × components, each cell on its own. One that lacks the modality gets zeros.
+
+        With far more features than cells, a training cell pulls each axis towards itself, and
+        scores up to six times as high as a new cell. For ``seen`` cells that pull is taken out.
+        """
+        values = self.inputs.transform(matrix)
+        components = product(values, self.weights)
+        if seen and self.eigenvalues is not None:
+            own_share = row_sums(values.power(2))[:, None] / self.eigenvalues
+            components *= np.maximum(1 - own_share, LEAST_KEPT)
+        components += self.bias - self.factors.mean @ self.weights
+        for layer in self.layers:
+            components = layer.apply(components)
         components[np.diff(matrix.indptr) == 0] = 0
         return components
 

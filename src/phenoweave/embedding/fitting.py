@@ -8,79 +8,134 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from phenoweave.cells import Cells, Features
+from phenoweave.cells import Cells, Features, Scale
 from phenoweave.embedding.encoder import Encoder
 from phenoweave.embedding.linear import fit_ready_made
-from phenoweave.embedding.methods import find_method
+from phenoweave.embedding.methods import Method, find_method
+from phenoweave.embedding.mofa import CoEmbedding
 from phenoweave.embedding.training_set import TrainingSet
+from phenoweave.errors import InputError
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.preprocessing import FeatureMatch, find_column, match_features
 from phenoweave.state import stored
 
+_VALUES = {
+    "counts": "counts",
+    "normalised": "normalised values",
+    "scaled": "scaled values",
+    "embedded": "ready-made components",
+}
+
 
 @stored
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """One fitted encoder per modality, for cells with these ``features``."""
+    """One fitted encoder per modality, for cells with these ``features`` and one of ``scales``."""
 
     method: str
     features: dict[str, Features]
+    scales: dict[str, tuple[Scale, ...]]
     encoders: dict[str, Encoder]
+    together: CoEmbedding | None = None
     matches: dict[str, FeatureMatch] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
 
-    def transform(self, cells: Cells) -> dict[str, np.ndarray]:
-        """Cells × components, for each modality that both the cells and the embedding have."""
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to each modality, and how a query's features were matched."""
+        return (
+            *(
+                f"{MODALITIES[m].title} values were embedded as {e.summary}."
+                for m, e in self.encoders.items()
+            ),
+            *(note for match in self.matches.values() for note in match.notes),
+        )
+
+    def transform(self, cells: Cells, *, seen: bool = False) -> dict[str, np.ndarray]:
+        """Cells × components, for each modality that both the cells and the embedding have.
+
+        A co-embedding adds keys like ``rna+atac``. Pass ``seen`` for the very cells that were
+        fitted, if what is learned from their components will be applied to new cells.
+        """
         ready = self.for_query(cells.features)
-        components = {}
-        for modality, encoder in ready.encoders.items():
-            matrix = cells.assays[modality].matrix
-            if modality in ready.matches:
-                matrix = ready.matches[modality].apply(matrix)
-            components[modality] = encoder.transform(matrix)
-        return components
+        matrices = {}
+        for modality in ready.encoders:
+            assay, match = cells.assays[modality], ready.matches.get(modality)
+            _require_scale(modality, assay.scale, self.scales[modality], "The fitted embedding")
+            matrices[modality] = assay.matrix if match is None else match.apply(assay.matrix)
+        components = {m: ready.encoders[m].transform(x, seen=seen) for m, x in matrices.items()}
+        return components | (ready.together.transform(matrices) if ready.together else {})
 
     def for_query(self, features: Mapping[str, Features]) -> Self:
         """The embedding for a query with other features. Call it once, before many blocks."""
         encoders = {m: encoder for m, encoder in self.encoders.items() if m in features}
-        matches, notes = dict(self.matches), self.notes
+        matches, together = dict(self.matches), self.together
         for modality, encoder in encoders.items():
             ours, theirs = self.features[modality], features[modality]
-            if ours is not theirs and not np.array_equal(ours.names, theirs.names):
-                match = matches[modality] = match_features(ours, theirs, modality)
-                encoders[modality] = encoder.restrict(match.shared)
-                notes += tuple(match.notes)
+            if ours is theirs or np.array_equal(ours.names, theirs.names):
+                continue
+            if modality in matches:
+                raise ValueError("This embedding was already matched to another query.")
+            match = matches[modality] = match_features(ours, theirs, modality)
+            encoders[modality] = encoder.restrict(match.shared)
+            together = together and together.restrict(modality, match.shared)
         shared = {modality: features[modality] for modality in encoders}
-        return replace(self, features=shared, encoders=encoders, matches=matches, notes=notes)
+        return replace(self, features=shared, encoders=encoders, together=together, matches=matches)
 
 
 def fit_embedding(
     cells: Cells,
     method: str = "linear",
-    options: EmbeddingOptions = EmbeddingOptions(),  # noqa: B008
+    options: EmbeddingOptions = EmbeddingOptions(),
     *,
     seed: int,
     batch: str | ArrayLike | None = None,
     copies: np.ndarray | None = None,
 ) -> Embedding:
-    """Fit each modality on the cells that have it. Ready-made components pass through."""
+    """Fit each modality on the cells that have it. Ready-made components pass through.
+
+    ``batch`` is a column of ``obs`` or one value per cell, for methods that take a covariate.
+    ``copies`` is how often a bootstrap drew each cell.
+    """
     chosen = find_method(method)
     if batch is None:
         batch = np.zeros(len(cells))
     samples = np.asarray(find_column(cells.obs, batch) if isinstance(batch, str) else batch)
+    codes = pd.factorize(samples, use_na_sentinel=False)[0]
     weights = np.ones(len(cells), dtype=int) if copies is None else copies
-    encoders = {}
-    for modality, assay in cells.assays.items():
-        rows = assay.measured
-        training = TrainingSet(
-            assay.matrix if rows.all() else assay.matrix[rows],
-            assay.scale,
-            MODALITIES[modality],
-            weights[rows],
-            pd.factorize(samples[rows], use_na_sentinel=False)[0],
-            options,
-            seed,
+
+    def training_set(modality: str, rows: np.ndarray) -> TrainingSet:
+        assay = cells.assays[modality]
+        matrix = assay.matrix if rows.all() else assay.matrix[rows]
+        recipe = MODALITIES[modality]
+        return TrainingSet(matrix, assay.scale, recipe, weights[rows], codes[rows], options, seed)
+
+    scales = {m: _usable_scales(chosen, scale) for m, scale in cells.scales.items()}
+    for modality, scale in cells.scales.items():
+        _require_scale(modality, scale, scales[modality], chosen.title)
+    encoders = {
+        modality: (fit_ready_made if assay.scale == "embedded" else chosen.fit)(
+            training_set(modality, assay.measured)
         )
-        encoders[modality] = (fit_ready_made if assay.scale == "embedded" else chosen.fit)(training)
-    return Embedding(method, dict(cells.features), encoders)
+        for modality, assay in cells.assays.items()
+    }
+    together = None
+    if chosen.fit_together and len(encoders) > 1 and "embedded" not in cells.scales.values():
+        paired = np.all([assay.measured for assay in cells.assays.values()], axis=0)
+        together = chosen.fit_together({m: training_set(m, paired) for m in encoders})
+    return Embedding(method, dict(cells.features), scales, encoders, together)
+
+
+def _usable_scales(method: Method, fitted_on: Scale) -> tuple[Scale, ...]:
+    if method.needs_counts and fitted_on != "embedded":
+        return ("counts",)
+    return ("counts", "normalised") if fitted_on in ("counts", "normalised") else (fitted_on,)
+
+
+def _require_scale(modality: str, scale: Scale, usable: tuple[Scale, ...], reader: str) -> None:
+    if scale not in usable:
+        raise InputError(
+            f"{reader} needs {' or '.join(_VALUES[each] for each in usable)} for "
+            f"{MODALITIES[modality].title}, but found {_VALUES[scale]}. Save those in X, raw or a "
+            "layer, or choose another embedding (grid.embeddings=, annotator.embedding=)."
+        )

@@ -3,36 +3,52 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from phenoweave.embedding.encoder import Encoder, FactorModel, Inputs
 from phenoweave.embedding.training_set import TrainingSet
 from phenoweave.embedding.variable import most_variable, paper_variable
-from phenoweave.linalg import column_moments, product, row_sums, truncated_svd
+from phenoweave.linalg import column_moments, product, row_sums, truncated_svd, with_values
+from phenoweave.modalities import Modality
+from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.preprocessing.normalisation import fit_normaliser
 
 CLIP = 10  # standard deviations; without it, genes seen in a few cells claim whole components
 DEPTH_CORRELATION = 0.75  # ArchR's limit
 SPARE_COMPONENTS = 2  # to replace those that track depth
+RANKING_COMPONENTS = 20
 
 
 def fit_pca(cells: TrainingSet) -> Encoder:
     """PCA of the most variable features, normalised, standardised and clipped."""
-    if cells.scale == "scaled":
-        return principal_components(cells, Inputs(np.arange(cells.matrix.shape[1])))
     return principal_components(cells, variable_inputs(cells))
 
 
+def ranked_features(cells: TrainingSet, count: int) -> np.ndarray:
+    """Ascending positions of the ``count`` features that tell most about a cell.
+
+    Peaks are nearly binary, so their dispersion says little. They are ranked by how much of their
+    variance a small LSI explains.
+    """
+    if not cells.modality.genomic or cells.matrix.shape[1] <= count:
+        return most_variable(cells, count)
+    loadings = fit_lsi(cells.with_dimensions(RANKING_COMPONENTS)).factors.loadings
+    return np.sort(np.argsort(-(loadings**2).sum(axis=1), kind="stable")[:count])
+
+
 def variable_inputs(cells: TrainingSet) -> Inputs:
-    """The most variable features, in the modality's own normalisation, clipped."""
+    """The top-ranked features, in the modality's own normalisation, clipped."""
+    if cells.scale == "scaled":
+        return Inputs(np.arange(cells.matrix.shape[1]))
     normaliser = fit_normaliser(cells.matrix, cells.modality.normalisation, weights=cells.copies)
-    inputs = Inputs(most_variable(cells, cells.options.variable_features), normaliser)
+    inputs = Inputs(ranked_features(cells, cells.options.variable_features), normaliser)
     mean, variance = column_moments(inputs.transform(cells.matrix), weights=cells.copies)
     return replace(inputs, ceiling=mean + CLIP * np.sqrt(variance))
 
 
 def fit_paper_pca(cells: TrainingSet) -> Encoder:
     """Gill et al.'s recipe for any modality, but with totals always taken over all features."""
+    if cells.scale == "scaled":
+        return fit_pca(cells)
     normaliser = fit_normaliser(cells.matrix, "log", weights=cells.copies)
     return principal_components(cells, Inputs(paper_variable(cells), normaliser))
 
@@ -42,9 +58,8 @@ def principal_components(cells: TrainingSet, inputs: Inputs) -> Encoder:
     values = inputs.transform(cells.matrix)
     mean, variance = column_moments(values, weights=cells.copies)
     spread = np.sqrt(np.where(variance > 0, variance, np.inf))  # a constant gets no weight
-    data = values.data / spread.astype(values.dtype)[values.indices]
     singular, axes = truncated_svd(
-        sparse.csr_matrix((data, values.indices, values.indptr), shape=values.shape),
+        with_values(values, values.data / spread.astype(values.dtype)[values.indices]),
         cells.options.dimensions,
         centre=mean / spread,
         weights=cells.copies,
@@ -52,18 +67,19 @@ def principal_components(cells: TrainingSet, inputs: Inputs) -> Encoder:
     )
     explained = singular**2 / max(cells.copies.sum() - 1, 1)
     factors = _factor_model(mean, variance, axes * np.sqrt(variance)[:, None], explained)
-    return Encoder(inputs, factors, (axes / spread[:, None]).astype(axes.dtype))
+    summary = f"{len(singular)} principal components of {cells.count(inputs.columns)}"
+    return Encoder(summary, inputs, factors, (axes / spread[:, None]).astype(axes.dtype))
 
 
 def fit_lsi(cells: TrainingSet) -> Encoder:
     """The singular vectors of the TF-IDF matrix, without those that only track depth."""
-    if cells.scale == "scaled":
-        return fit_pca(cells)
+    if cells.scale == "scaled" or not cells.matrix.nnz:
+        return principal_components(cells, Inputs(np.arange(cells.matrix.shape[1])))
     normaliser = fit_normaliser(cells.matrix, cells.modality.normalisation, weights=cells.copies)
     inputs = Inputs(np.arange(cells.matrix.shape[1]), normaliser)
     values = inputs.transform(cells.matrix)
     wanted = cells.options.dimensions
-    _, axes = truncated_svd(
+    singular, axes = truncated_svd(
         values, wanted + SPARE_COMPONENTS, weights=cells.copies, seed=cells.seed
     )
     scores = product(values, axes)
@@ -71,7 +87,12 @@ def fit_lsi(cells: TrainingSet) -> Encoder:
     kept = np.flatnonzero(~tracks_depth | tracks_depth.all())[:wanted]
     axes = np.ascontiguousarray(axes[:, kept])
     mean, variance = column_moments(values, weights=cells.copies)
-    return Encoder(inputs, _factor_model(mean, variance, axes, scores[:, kept].var(axis=0)), axes)
+    factors = _factor_model(mean, variance, axes, scores[:, kept].var(axis=0))
+    summary = (
+        f"{len(kept)} LSI components of {cells.count(inputs.columns)}, after leaving out "
+        f"{kept.max(initial=-1) + 1 - len(kept)} that tracked sequencing depth"
+    )
+    return Encoder(summary, inputs, factors, axes, eigenvalues=singular[kept] ** 2)
 
 
 def fit_ready_made(cells: TrainingSet) -> Encoder:
@@ -79,14 +100,23 @@ def fit_ready_made(cells: TrainingSet) -> Encoder:
     columns = np.arange(cells.matrix.shape[1])[: cells.options.components]
     size = len(columns)
     unrelated = FactorModel(np.zeros(size), np.zeros((size, 0)), np.ones(size))
-    return Encoder(Inputs(columns), unrelated, np.eye(size, dtype=cells.matrix.dtype))
+    summary = f"{size} ready-made components, which may have been fitted on all cells"
+    return Encoder(summary, Inputs(columns), unrelated, np.eye(size, dtype=cells.matrix.dtype))
+
+
+def linear_seconds(
+    cells: int, features: int, modality: Modality, options: EmbeddingOptions
+) -> float:
+    """One core's time for a fit, if about a fifteenth of the values are not zero."""
+    iterated = features if modality.genomic else min(features, options.variable_features)
+    return 0.2 + cells * (2e-9 * features + 1.2e-8 * iterated)
 
 
 def _factor_model(
     mean: np.ndarray, variance: np.ndarray, axes: np.ndarray, explained: np.ndarray
 ) -> FactorModel:
     loadings = (axes * np.sqrt(explained)).astype(np.float32)
-    # The floor keeps an input from being trusted blindly where few cells let components explain all.
+    # With few cells the components explain everything: the floor keeps some doubt.
     noise = np.maximum(variance - (loadings**2).sum(axis=1), 0.05 * variance)
     return FactorModel(mean, loadings, np.where(noise > 0, noise, 1))
 

@@ -44,6 +44,8 @@ def embed_replicate(
     embedding = fit_embedding(
         cells, method, options, seed=seed + split.replicate, batch=batch, copies=copies
     )
-    train = {name: values[position] for name, values in embedding.transform(cells).items()}
+    train = {
+        name: values[position] for name, values in embedding.transform(cells, seen=True).items()
+    }
     del cells
     return ReplicateEmbedding(method, split, train, embedding.transform(source.take(split.test)))

@@ -26,3 +26,11 @@ class TrainingSet:
     def once(self) -> Self:
         """Without the copies: they add no information, and draw components to single cells."""
         return replace(self, copies=np.ones_like(self.copies))
+
+    def with_dimensions(self, count: int) -> Self:
+        """The same cells, for an embedding of another size."""
+        return replace(self, options=self.options.model_copy(update={"components": count}))
+
+    def count(self, columns: np.ndarray) -> str:
+        """A phrase such as "2,000 genes"."""
+        return f"{len(columns):,} {self.modality.features}"

@@ -4,7 +4,7 @@ import numpy as np
 
 from phenoweave.embedding.training_set import TrainingSet
 from phenoweave.linalg import column_moments
-from phenoweave.preprocessing.normalisation import Normaliser, fit_normaliser
+from phenoweave.preprocessing.normalisation import fit_normaliser
 
 BINS = 20
 FEW_FEATURES = 200  # a panel this small was chosen already
@@ -30,8 +30,7 @@ def paper_variable(cells: TrainingSet) -> np.ndarray:
 
 def _dispersions(cells: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's ln(1 + mean), and its ln(variance / mean) standardised among its like."""
-    normaliser: Normaliser = fit_normaliser(cells.matrix, "log")
-    scale = normaliser.cell_scale(cells.matrix)
+    scale = fit_normaliser(cells.matrix, "log").cell_scale(cells.matrix)
     mean, variance = column_moments(cells.matrix, weights=cells.copies, row_scale=scale)
     level, varies = np.log1p(mean), variance > 0
     edges = np.linspace(level.min(), level.max(), BINS + 1)[1:-1]

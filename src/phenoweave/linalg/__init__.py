@@ -7,6 +7,7 @@ from phenoweave.linalg.rows import (
     row_blocks,
     row_sums,
     select_columns,
+    with_values,
 )
 from phenoweave.linalg.svd import truncated_svd
 
@@ -19,4 +20,5 @@ __all__ = [
     "select_columns",
     "transposed_product",
     "truncated_svd",
+    "with_values",
 ]

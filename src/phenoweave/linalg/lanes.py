@@ -30,7 +30,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def panel(rows: int, dtype: Any) -> np.ndarray:
-    """Zeros, ``rows`` × ``WIDTH``, placed so that no row straddles more cache lines than it must."""
+    """Zeros, ``rows`` × ``WIDTH``, placed so that rows start on cache lines."""
     spare = np.zeros((rows + 1) * WIDTH, dtype)
     skip = -spare.ctypes.data % 64 // spare.itemsize
     return spare[skip : skip + rows * WIDTH].reshape(rows, WIDTH)

@@ -5,7 +5,7 @@ from numba import njit
 from scipy import sparse
 
 from phenoweave.linalg.lanes import WIDTH, add_scaled, load, panel, store
-from phenoweave.linalg.rows import float_type, parts, row_blocks
+from phenoweave.linalg.rows import float_type, parts, require_rows, row_blocks
 from phenoweave.parallel import map_tasks
 
 
@@ -42,8 +42,7 @@ def transposed_product(matrix: sparse.csr_matrix, dense: np.ndarray) -> np.ndarr
 
 
 def _split(dense: np.ndarray, rows: int, dtype: type) -> list[np.ndarray]:
-    if len(dense) != rows:  # the kernels check no bounds
-        raise ValueError(f"The dense matrix has {len(dense)} rows where {rows} are needed.")
+    require_rows(dense, rows)
     table = dense[:, None] if dense.ndim == 1 else dense
     panels = []
     for start in range(0, max(1, table.shape[1]), WIDTH):

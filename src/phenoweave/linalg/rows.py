@@ -38,6 +38,17 @@ def parts(matrix: sparse.csr_matrix, rows: slice) -> Parts:
     )
 
 
+def require_rows(dense: np.ndarray, rows: int) -> None:
+    """Check a kernel's argument, since the kernels check no bounds."""
+    if len(dense) != rows:
+        raise ValueError(f"An array has {len(dense)} rows where {rows} are needed.")
+
+
+def with_values(matrix: sparse.csr_matrix, values: np.ndarray) -> sparse.csr_matrix:
+    """A matrix with other stored values in the same places. It shares the indices."""
+    return sparse.csr_matrix((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
 def row_sums(matrix: sparse.csr_matrix) -> np.ndarray:
     """Each row's total, in float64."""
     sums = map_tasks(lambda rows: _row_sums(*parts(matrix, rows)), row_blocks(matrix))
@@ -57,6 +68,8 @@ def column_moments(
     ones = np.ones(matrix.shape[0])
     copies = ones if weights is None else weights.astype(np.float64)
     scale = ones if row_scale is None else row_scale.astype(np.float64)
+    require_rows(copies, len(ones))
+    require_rows(scale, len(ones))
 
     def block_sums(rows: slice) -> np.ndarray:
         sums = np.zeros((matrix.shape[1], 2))
@@ -85,10 +98,20 @@ def select_columns(matrix: sparse.csr_matrix, columns: np.ndarray) -> sparse.csr
     return selected
 
 
+def column_range(matrix: sparse.csr_matrix, start: int, stop: int) -> sparse.csr_matrix:
+    """``matrix[:, start:stop]`` for sorted indices, without reading the other columns."""
+    if (start, stop) == (0, matrix.shape[1]):
+        return matrix
+    inside = _range(*parts(matrix, slice(0, matrix.shape[0])), start, stop)
+    return sparse.csr_matrix(inside, shape=(matrix.shape[0], stop - start))
+
+
 def log1p_scaled(
     matrix: sparse.csr_matrix, row_scale: np.ndarray, column_scale: np.ndarray
 ) -> sparse.csr_matrix:
     """ln(1 + x · row scale · column scale). The result shares the matrix's indices."""
+    require_rows(row_scale, matrix.shape[0])
+    require_rows(column_scale, matrix.shape[1])
     data = np.empty(matrix.nnz, float_type(matrix))
     by_row, by_column = row_scale.astype(data.dtype), column_scale.astype(data.dtype)
 
@@ -98,7 +121,7 @@ def log1p_scaled(
         np.log(out, out=out)  # vectorised, where log1p is not
 
     list(map_tasks(fill, row_blocks(matrix)))
-    return sparse.csr_matrix((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return with_values(matrix, data)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
@@ -143,6 +166,22 @@ def _select(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, target: n
             kept += np.uint64(column >= 0)
         lengths[row] = kept - before
     return values[:kept].copy(), columns[:kept].copy(), lengths
+
+
+@njit(cache=True, nogil=True)
+def _range(data: np.ndarray, indices: np.ndarray, starts: np.ndarray, low: int, high: int) -> Parts:
+    firsts, indptr = starts[:-1].astype(np.int64), np.zeros(len(starts), np.int64)
+    for row in range(len(firsts)):
+        columns = indices[starts[row] : starts[row + 1]]
+        skipped = np.searchsorted(columns, low)
+        firsts[row] += skipped
+        indptr[row + 1] = indptr[row] + np.searchsorted(columns, high) - skipped
+    values, shifted = np.empty(indptr[-1], data.dtype), np.empty(indptr[-1], np.int32)
+    for row in range(len(firsts)):
+        for at in range(indptr[row], indptr[row + 1]):
+            source = firsts[row] + at - indptr[row]
+            values[at], shifted[at] = data[source], indices[source] - low
+    return values, shifted, indptr
 
 
 @njit(cache=True, nogil=True)

@@ -1,17 +1,22 @@
 """The leading singular vectors of a sparse matrix, by block Lanczos iteration."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from phenoweave.linalg.lanes import WIDTH
 from phenoweave.linalg.products import product, transposed_product
-from phenoweave.linalg.rows import float_type
+from phenoweave.linalg.rows import column_range, float_type
+from phenoweave.parallel import map_tasks
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS = 100
+_TILE_COLUMNS = 3072
+_TILE_VALUES_PER_ROW = 100  # shorter rows cost more in overhead than they gain
 
 
 def truncated_svd(
@@ -20,7 +25,7 @@ def truncated_svd(
     *,
     centre: np.ndarray | None = None,
     weights: np.ndarray | None = None,
-    tolerance: float = 1e-3,
+    tolerance: float = 3e-3,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ``k`` largest singular values of ``matrix - centre``, and their right vectors (p × k).
@@ -29,30 +34,68 @@ def truncated_svd(
     is at most ``tolerance`` times its eigenvalue, and its largest entry is positive.
     """
     (n, p), dtype = matrix.shape, float_type(matrix)
-    root = np.ones((n, 1), dtype) if weights is None else np.sqrt(weights).astype(dtype)[:, None]
-
-    def forward(block: np.ndarray) -> np.ndarray:
-        result = product(matrix, block)
-        if centre is not None:
-            result -= centre @ block
-        return root * result
-
-    def backward(block: np.ndarray) -> np.ndarray:
-        result = transposed_product(matrix, root * block)
-        if centre is not None:
-            result -= np.outer(centre, root.T @ block)
-        return result
+    root = np.ones(n) if weights is None else np.sqrt(weights)
+    whole = _Centred(
+        matrix,
+        np.zeros(p, dtype) if centre is None else centre.astype(dtype),
+        root[:, None].astype(dtype),
+    )
 
     # Iterate on the shorter side, where keeping the basis orthogonal is cheap.
-    first, second = (forward, backward) if p <= n else (backward, forward)
-    squares, vectors = _lanczos(lambda x: second(first(x)), min(n, p), k, tolerance, dtype, seed)
+    gram = whole.column_gram if p <= n else _tiled_row_gram(whole)
+    squares, vectors = _lanczos(gram, min(n, p), k, tolerance, dtype, seed)
     real = squares > 10 * np.finfo(dtype).eps * squares.max(initial=0)
     values, vectors = np.sqrt(squares[real]), vectors[:, real]
     if p > n:
-        vectors = backward(vectors) / values
+        vectors = whole.backward(vectors) / values
     if vectors.size:
         vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
     return values, vectors.astype(dtype)
+
+
+@dataclass(frozen=True)
+class _Centred:
+    """The matrix A = root × (matrix − centre), which is never formed."""
+
+    matrix: sparse.csr_matrix
+    centre: np.ndarray
+    root: np.ndarray
+
+    def forward(self, block: np.ndarray) -> np.ndarray:
+        return self.root * (product(self.matrix, block) - self.centre @ block)
+
+    def backward(self, block: np.ndarray) -> np.ndarray:
+        shift = np.outer(self.centre, self.root.T @ block)
+        return transposed_product(self.matrix, self.root * block) - shift
+
+    def column_gram(self, block: np.ndarray) -> np.ndarray:
+        return self.backward(self.forward(block))
+
+
+def _tiled_row_gram(whole: _Centred) -> Operator:
+    """A Aᵀ as a sum over ranges of columns, each narrow enough to be multiplied in the cache."""
+    matrix = whole.matrix if whole.matrix.has_sorted_indices else whole.matrix.sorted_indices()
+    n, p = matrix.shape
+    count = 1 + min(p // _TILE_COLUMNS, matrix.nnz // max(n, 1) // _TILE_VALUES_PER_ROW)
+    ranges = list(pairwise(np.linspace(0, p, count + 1).astype(int).tolist()))
+    tiles = list(map_tasks(lambda ends: column_range(matrix, *ends), ranges))
+
+    def apply(block: np.ndarray) -> np.ndarray:
+        scaled = whole.root * block
+        totals = scaled.sum(axis=0)
+
+        def share(at: int) -> tuple[np.ndarray, np.ndarray]:
+            centre = whole.centre[slice(*ranges[at])]
+            inner = transposed_product(tiles[at], scaled) - np.outer(centre, totals)
+            return product(tiles[at], inner), centre @ inner
+
+        result, shift = np.zeros_like(scaled), np.zeros_like(totals)
+        for outer, offset in map_tasks(share, range(count)):
+            result += outer
+            shift += offset
+        return whole.root * (result - shift)
+
+    return apply
 
 
 def _lanczos(

@@ -13,19 +13,27 @@ class EmbeddingOptions(Options):
     """How each modality is embedded."""
 
     components: PositiveInt | None = None
-    """Dimensions per modality. If not set: the paper's 35, or all of a ready-made embedding."""
+    """Dimensions per modality. By default the paper's 35, or all of a ready-made embedding."""
 
     variable_features: PositiveInt = 2000
-    """How many of the most variable genes PCA reads."""
+    """How many of the most variable genes PCA, scVI and MOFA read. MOFA reads as many peaks."""
+
+    peaks: PositiveInt = 20_000
+    """How many of the most informative peaks scVI and PoissonVI read. LSI reads all."""
+
+    selection: Literal["ranked", "paper"] = "ranked"
+    """How the features of scVI and PoissonVI are chosen. `paper` takes all that pass the paper's
+    thresholds of mean and dispersion, for genes and peaks alike."""
 
     training: Literal["fast", "stock"] = "fast"
-    """How scVI is trained. `stock` is scvi-tools' own model and schedule, as in the paper."""
+    """How scVI and PoissonVI are trained. `stock` is scvi-tools' own likelihood and schedule, as
+    in the paper, and takes many times longer."""
 
     epochs: PositiveInt | None = None
-    """Passes over the cells for scVI and its relatives. If not set, it follows from their number."""
+    """Passes over the cells for scVI and PoissonVI. By default fewer, the more cells there are."""
 
     device: Literal["auto", "cpu"] = "auto"
-    """Where networks are trained. `auto` takes a CUDA GPU if there is one."""
+    """Where scVI and PoissonVI are trained. `auto` takes a CUDA GPU if there is one."""
 
     @property
     def dimensions(self) -> int:

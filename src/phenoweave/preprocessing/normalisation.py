@@ -15,11 +15,12 @@ TARGET_SUM = 1e4
 @stored
 @dataclass(frozen=True, eq=False)
 class Normaliser:
-    """One of three transforms of a cell's values x. An empty cell stays empty.
+    """One of these transforms of a cell's values x. An empty cell stays empty.
 
     - ``log``: ln(1 + 10⁴ x / cell total)
     - ``tfidf``: ln(1 + 10⁴ x / cell total / the feature's mean in the reference), as in Signac
     - ``clr``: ln(1 + x) minus its mean over the cell's features
+    - ``log1p``: ln(1 + x), as scVI reads it
 
     Attributes
     ----------
@@ -48,14 +49,15 @@ class Normaliser:
         if self.name == "clr":
             return select_columns(_centred_logs(matrix, self.profile.mean()), keep)
         kept = select_columns(matrix, keep)
-        return log1p_scaled(kept, self.cell_scale(matrix), self.factors[keep])
+        scale = np.ones(kept.shape[0]) if self.name == "log1p" else self.cell_scale(matrix)
+        return log1p_scaled(kept, scale, self.factors[keep])
 
 
 def fit_normaliser(
     matrix: sparse.csr_matrix, name: str, *, weights: np.ndarray | None = None
 ) -> Normaliser:
-    """Fit ``log``, ``tfidf`` or ``clr`` to cells × features. A cell counts ``weights`` times."""
-    if name not in ("log", "tfidf", "clr"):
+    """Fit the named transform to cells × features. A cell counts ``weights`` times."""
+    if name not in ("log", "tfidf", "clr", "log1p"):
         raise ValueError(f"There is no normalisation named {name!r}.")
     measured = np.diff(matrix.indptr) > 0
     weights = measured if weights is None else measured * weights

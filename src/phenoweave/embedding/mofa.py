@@ -1,0 +1,132 @@
+"""MOFA (Argelaguet et al. 2020): factors that the modalities share, fitted by mofapy2.
+
+MOFA itself cannot project new cells. But its weights and noise levels define a factor model, and
+a new cell's posterior mean under that model is linear in its values.
+"""
+
+import io
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from phenoweave.embedding.encoder import Encoder, FactorModel, Inputs
+from phenoweave.embedding.linear import variable_inputs
+from phenoweave.embedding.seeding import seeded_numpy
+from phenoweave.embedding.training_set import TrainingSet
+from phenoweave.errors import InputError
+from phenoweave.linalg import column_moments
+from phenoweave.modalities import Modality
+from phenoweave.parameters.embedding import EmbeddingOptions
+from phenoweave.state import stored
+
+MOST_CELLS = 3000  # mofapy2 works on dense matrices; the other cells are projected
+MOST_ITERATIONS = 25  # it starts from PCA; later iterations mostly switch off the rarer factors
+LEAST_PRECISION = 0.01  # a factor that the data tell less about than this has been switched off
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class CoEmbedding:
+    """Each modality's evidence about the shared factors, and the precision that it adds."""
+
+    evidence: dict[str, Encoder]
+    precisions: dict[str, np.ndarray]
+
+    def transform(self, matrices: Mapping[str, sparse.csr_matrix]) -> dict[str, np.ndarray]:
+        """The factors given each set of two or more modalities, under keys like ``rna+atac``."""
+        evidence = {m: self.evidence[m].transform(matrix) for m, matrix in matrices.items()}
+        measured = {m: np.diff(matrix.indptr) > 0 for m, matrix in matrices.items()}
+        sets = (s for size in range(2, len(matrices) + 1) for s in combinations(matrices, size))
+        factors = {}
+        for modalities in sets:
+            means = np.sum([evidence[m] for m in modalities], axis=0)
+            present = np.column_stack([measured[m] for m in modalities])
+            added = np.array([self.precisions[m] for m in modalities])
+            for pattern in np.unique(present, axis=0):
+                rows = (present == pattern).all(axis=1)
+                means[rows] = means[rows] @ _covariance(added[pattern].sum(axis=0))
+            factors["+".join(modalities)] = means
+        return factors
+
+    def restrict(self, modality: str, shared: np.ndarray) -> Self:
+        """The same, where only these features of one modality were measured."""
+        restricted = self.evidence[modality].restrict(shared)
+        return replace(self, evidence=self.evidence | {modality: restricted})
+
+
+def fit_mofa(cells: TrainingSet) -> Encoder:
+    """The factors of one modality, which have seen no other."""
+    together = fit_co_embedding({"alone": cells})
+    encoder, precision = together.evidence["alone"], together.precisions["alone"]
+    return replace(encoder, weights=(encoder.weights @ _covariance(precision)).astype(np.float32))
+
+
+def fit_co_embedding(views: Mapping[str, TrainingSet]) -> CoEmbedding:
+    """Shared factors, from cells that have all of these modalities."""
+    first = next(iter(views.values()))
+    count = first.matrix.shape[0]
+    rows = np.sort(np.random.default_rng(first.seed).permutation(count)[:MOST_CELLS])
+    inputs = {name: _varying_inputs(cells.once(), rows) for name, cells in views.items()}
+    values = [inputs[name].transform(cells.matrix[rows]).toarray() for name, cells in views.items()]
+    models = _factor_models(values, first.options.dimensions, first.seed)
+
+    information = sum(np.diag(model.evidence()[1]) for model in models)
+    order = np.argsort(-information)
+    active = order[: max(1, np.sum(information > LEAST_PRECISION))]
+    evidence, precisions = {}, {}
+    for name, model in zip(views, models, strict=True):
+        kept = replace(model, loadings=model.loadings[:, active])
+        weights, precisions[name] = kept.evidence()
+        summary = f"{len(active)} MOFA factors of {views[name].count(inputs[name].columns)}"
+        evidence[name] = Encoder(summary, inputs[name], kept, weights.astype(np.float32))
+    return CoEmbedding(evidence, precisions)
+
+
+def mofa_seconds(cells: int, features: int, _: Modality, options: EmbeddingOptions) -> float:
+    """One core's time for a modality's own fit and its part of the joint one."""
+    values = min(cells, MOST_CELLS) * min(features, options.variable_features)
+    return 2 * MOST_ITERATIONS * values * options.dimensions * 4e-9
+
+
+def _varying_inputs(cells: TrainingSet, rows: np.ndarray) -> Inputs:
+    inputs = variable_inputs(cells)
+    varies = column_moments(inputs.transform(cells.matrix[rows]))[1] > 0
+    if not varies.any():
+        raise InputError(
+            f"MOFA found no {cells.modality.features} that vary among the {len(rows)} cells that "
+            "have every modality. Choose the linear embedding."
+        )
+    return inputs.take(varies)
+
+
+def _factor_models(values: list[np.ndarray], factors: int, seed: int) -> list[FactorModel]:
+    from mofapy2.run.entry_point import entry_point
+
+    spreads = [view.std(axis=0) for view in values]
+    limit = min(len(values[0]), sum(view.shape[1] for view in values)) - 1
+    with seeded_numpy(seed), redirect_stdout(io.StringIO()):  # it prints whatever it is told
+        mofa = entry_point()
+        mofa.set_data_options(use_float32=True)
+        mofa.set_data_matrix(
+            [[view / sd] for view, sd in zip(values, spreads, strict=True)],
+            ["gaussian"] * len(values),
+        )
+        mofa.set_model_options(factors=max(1, min(factors, limit)), spikeslab_weights=False)
+        mofa.set_train_options(iter=MOST_ITERATIONS, seed=seed, quiet=True)
+        mofa.build()
+        mofa.run()
+    loadings = mofa.model.nodes["W"].getExpectation()
+    precisions = mofa.model.nodes["Tau"].getExpectation()  # each row is the same
+    return [
+        FactorModel(view.mean(axis=0), (w * sd[:, None]).astype(np.float32), sd**2 / tau[0])
+        for view, sd, w, tau in zip(values, spreads, loadings, precisions, strict=True)
+    ]
+
+
+def _covariance(precision: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(np.eye(len(precision)) + precision)

@@ -1,7 +1,7 @@
 """A reference's bounded summary, and its adaptation to a query's platform and composition."""
 
+from phenoweave.adaptation.classification import SampleAdaptation, classify
 from phenoweave.adaptation.query import WHOLE_QUERY, Adaptation, adapt_to_query, sample_names
-from phenoweave.adaptation.sample import SampleAdaptation, Typing, classify
 from phenoweave.adaptation.summary import ReferenceSummary, summarise_reference
 
 __all__ = [
@@ -9,7 +9,6 @@ __all__ = [
     "Adaptation",
     "ReferenceSummary",
     "SampleAdaptation",
-    "Typing",
     "adapt_to_query",
     "classify",
     "sample_names",

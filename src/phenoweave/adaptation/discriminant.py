@@ -31,6 +31,8 @@ class Discriminant:
     directions, origin : the linear map from a profile to its coordinates.
     centres : types × dimensions.
     held_out : each reference cell's coordinates by a fit that did not see it, or else NaN.
+    distances : its squared distances to centres that did not see it either, or else NaN.
+    typical, extreme : the median and 99th percentile of the distance to the nearest centre.
     """
 
     markers: np.ndarray
@@ -42,6 +44,9 @@ class Discriminant:
     origin: np.ndarray
     centres: np.ndarray
     held_out: np.ndarray
+    distances: np.ndarray
+    typical: float
+    extreme: float
 
     def profiles(self, matrix: sparse.csr_matrix) -> sparse.csr_matrix:
         """The profiles of cells × markers."""
@@ -51,12 +56,10 @@ class Discriminant:
         """Cells × dimensions."""
         return product(profiles, self.directions) - self.origin
 
-    def held_out_distances(self, codes: np.ndarray) -> np.ndarray:
-        """Reference cells × types, with each cell also taken out of its own type's centre."""
-        distances = squared_distances(self.held_out, self.centres)
-        sizes = np.bincount(codes, ~np.isnan(distances[:, 0]))[codes]
-        distances[np.arange(len(codes)), codes] *= (sizes / (sizes - 1).clip(1)) ** 2
-        return distances
+    @property
+    def between(self) -> float:
+        """The mean squared distance between the types' centres."""
+        return float(squared_distances(self.centres, self.centres).mean())
 
     def importance(self) -> np.ndarray:
         """Types × markers: how much each raises the type's score in the type's own cells."""
@@ -117,7 +120,13 @@ def fit_discriminant(
     scores = np.full((len(codes), count), np.nan)
     for held, fitted in zip(tests, fits, strict=True):
         scores[held] = fitted[-1]
-    middle, axes, centres = _whiten(scores, codes, means @ rule + offsets)
+    fitted_scores, distances = means @ rule + offsets, np.full(scores.shape, np.nan, np.float32)
+    for held in tests:
+        middle, axes, centres = _whiten(scores[~held], codes[~held], fitted_scores)
+        distances[held] = squared_distances((scores[held] - middle) @ axes, centres)
+    middle, axes, centres = _whiten(scores, codes, fitted_scores)
+    nearest = np.append(distances.min(axis=1), centres.shape[1])
+    typical, extreme = np.nanquantile(nearest, [0.5, 0.99]).tolist()
     return Discriminant(
         markers=shared[markers],
         weights=weights,
@@ -128,6 +137,9 @@ def fit_discriminant(
         origin=(middle - offsets) @ axes,
         centres=centres,
         held_out=((scores - middle) @ axes).astype(np.float32),
+        distances=distances,
+        typical=typical,
+        extreme=extreme,
     )
 
 
@@ -149,7 +161,7 @@ def _fit_scores(cells: sparse.csr_matrix, types: np.ndarray, count: int) -> tupl
     """
     sizes = np.bincount(types[types >= 0], minlength=count)
     means, squares = group_sums(cells, types, count) / sizes.clip(1).astype(np.float32)[:, None]
-    means[sizes == 0] = middle = means[sizes > 0].mean(axis=0)
+    means[sizes == 0] = middle = (sizes / sizes.sum()).astype(np.float32) @ means
     say = (sizes / (sizes + FEW_CELLS)).astype(np.float32)
     say /= say.sum()
     variances = say @ (squares - means**2).clip(0)
@@ -171,7 +183,7 @@ def _fit_scores(cells: sparse.csr_matrix, types: np.ndarray, count: int) -> tupl
     covariance = spread.T @ spread + np.eye(basis.shape[1])
     rule = (scale * basis @ np.linalg.solve(covariance, basis.T @ contrasts)).astype(np.float32)
     sampling = variances.sum() / sizes.clip(1)
-    return means, sampling, rule, -((means + middle) * rule.T).sum(axis=1) / 2
+    return means, sampling, rule, -middle @ rule
 
 
 def _whiten(

@@ -6,6 +6,7 @@ whose concentration is estimated too, so a whole tissue is expected to hold ever
 population hardly more than one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,7 @@ EVIDENCE = 50
 CONTRAST, CONTRAST_SD = 0.85, 0.2
 SHARED, ALIKE, OWN = 0.68, 0.3, 0.02  # the drift's variance, by how many types it concerns
 STEPS = 12
-SORTED_STARTS = 3
+SORTED_STARTS = 2  # by each of two measures of likeness
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Drift:
 
 
 def estimate_drift(
-    points: np.ndarray, centres: np.ndarray, shapes: np.ndarray, prior: np.ndarray
+    points: np.ndarray,
+    centres: np.ndarray,
+    shapes: np.ndarray,
+    prior: np.ndarray,
+    support: Callable[[np.ndarray], np.ndarray],
 ) -> Drift:
     """The best of several runs of EM, since one run confirms its own start.
 
@@ -42,17 +47,31 @@ def estimate_drift(
     ----------
     points : query cells × dimensions.
     centres, shapes, prior : each type's mean, covariance and share in the reference.
+    support : further evidence, as a log-likelihood, for each row of compositions.
     """
     mixture, mean = _Mixture(points, centres, shapes, prior), points.mean(axis=0)
     count = len(centres)
     even, still = np.full(count, 1 / count), np.zeros_like(mean)
     starts = [(1.0, still, even), (0.6, mean, even)]
-    nearest = np.argsort(squared_distances(mean[None], CONTRAST * centres)[0])[:SORTED_STARTS]
+    unlike = np.vstack([squared_distances(mean[None], CONTRAST * centres), -support(np.eye(count))])
+    nearest = np.unique(np.argsort(unlike, axis=1)[:, :SORTED_STARTS])
     starts += [
         (CONTRAST, mean - CONTRAST * centres[one], 0.05 * even + 0.95 * (np.arange(count) == one))
         for one in nearest
     ]
-    return max((mixture.fit(*start) for start in starts), key=lambda drift: drift.score)
+    fits = [mixture.fit(*start) for start in starts]
+    scores = [fit.score for fit in fits] + support(np.array([fit.composition for fit in fits]))
+    return fits[scores.argmax()]
+
+
+def smoothed_shares(counts: np.ndarray, dirichlets: np.ndarray) -> tuple[np.ndarray, float]:
+    """The shares under the likeliest row of Dirichlet parameters, and their cost in likelihood."""
+    totals = dirichlets.sum(axis=1)
+    marginal = gammaln(totals) - gammaln(totals + counts.sum())
+    marginal += (gammaln(dirichlets + counts) - gammaln(dirichlets)).sum(axis=1)
+    shares = counts + dirichlets[marginal.argmax()]
+    shares /= shares.sum()
+    return shares, counts @ np.log(shares) - marginal.max()
 
 
 def type_shapes(residuals: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:
@@ -95,7 +114,7 @@ class _Mixture:
             score = self.evidence * likelihood - penalty
 
             counts = self.evidence * members.mean(axis=0)
-            shares, mixing = self._composition(counts)
+            shares, mixing = smoothed_shares(counts, self.dirichlets)
             pull = members * (TAILS + dimensions) / (TAILS + distances)
             spread = (spread * (pull * distances).sum() / dimensions + 5) / (cells + 5)
             seen = pull.T @ self.points / (pull.sum(axis=0) + 1e-9)[:, None]
@@ -106,15 +125,6 @@ class _Mixture:
     def _distances(self, centres: np.ndarray) -> np.ndarray:
         pulled = np.einsum("tij,tj->ti", self.precisions, centres)
         return (self.lengths - 2 * self.points @ pulled.T + (pulled * centres).sum(axis=1)).clip(0)
-
-    def _composition(self, counts: np.ndarray) -> tuple[np.ndarray, float]:
-        """The shares under the likeliest concentration, and what they cost in log posterior."""
-        totals = self.dirichlets.sum(axis=1)
-        marginal = gammaln(totals) - gammaln(totals + counts.sum())
-        marginal += (gammaln(self.dirichlets + counts) - gammaln(self.dirichlets)).sum(axis=1)
-        shares = counts + self.dirichlets[marginal.argmax()]
-        shares /= shares.sum()
-        return shares, counts @ np.log(shares) - marginal.max()
 
     def _move(
         self, seen: np.ndarray, noise: np.ndarray, reach: float

@@ -9,7 +9,8 @@ import numpy as np
 from phenoweave.adaptation.discriminant import Discriminant, log_density
 from phenoweave.state import stored
 
-MAX_TRUST = 2.0  # types that never overlap in the reference would otherwise ask for certainty
+# Types that never overlap in the reference would otherwise ask for certainty.
+TRUST_RANGE = (1e-6, 2.0)
 
 
 @stored
@@ -45,7 +46,7 @@ class FusedDiscriminants:
 
     def held_out(self) -> HeldOut:
         """What the reference's cells were taken for, by fits that did not see them."""
-        densities = _held_out_densities(self.discriminants, self.codes)
+        densities = _held_out_densities(self.discriminants)
         measured = ~np.isnan(densities[:, :, 0])
         evidence = np.einsum("cm,cmt->ct", self.trust_in(measured), np.nan_to_num(densities))
         held = measured.any(axis=1)
@@ -68,7 +69,7 @@ def fuse(
     discriminants: dict[str, Discriminant], codes: np.ndarray, prior: np.ndarray
 ) -> FusedDiscriminants:
     """Learn the trust for every set of modalities that a cell might have."""
-    densities = _held_out_densities(discriminants, codes)
+    densities = _held_out_densities(discriminants)
     count = len(discriminants)
     trust = np.zeros((1 << count, count))
     for size in range(1, count + 1):
@@ -99,12 +100,9 @@ def fit_trust(
         return -weights @ np.log(probabilities[cells, codes] + 1e-300), slope
 
     start = np.full(evidence.shape[1], 1 / evidence.shape[1])
-    return minimize(loss, start, jac=True, bounds=[(0, MAX_TRUST)] * len(start)).x
+    return minimize(loss, start, jac=True, bounds=[TRUST_RANGE] * len(start)).x
 
 
-def _held_out_densities(discriminants: Mapping[str, Discriminant], codes: np.ndarray) -> np.ndarray:
-    each = [
-        log_density(one.held_out_distances(codes), one.centres.shape[1])
-        for one in discriminants.values()
-    ]
-    return np.stack(each, axis=1)
+def _held_out_densities(discriminants: Mapping[str, Discriminant]) -> np.ndarray:
+    each = [log_density(one.distances, one.centres.shape[1]) for one in discriminants.values()]
+    return np.stack(each, axis=1, dtype=np.float64)

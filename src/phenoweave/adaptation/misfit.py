@@ -5,68 +5,86 @@ import numpy as np
 from phenoweave.adaptation.discriminant import Discriminant, squared_distances
 
 LOG = []
-DOUBTFUL, NOVEL = 0.7, 1.0
+DOUBTFUL, NOVEL = 0.55, 1.0
+# For each sign of novelty: its weight, and the level that it may have even on the same platform.
+WEIGHTS = np.array([0.3, 0.6, 0.4, 0.03])
+ALLOWANCES = np.array([0.4, 0.25, 0.3, 0.002])
+FOREIGN = 1.5  # the squared distance of unit profiles whose cosine is 0.25
 
 
-def cell_misfit(discriminant: Discriminant, codes: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """A cell's distance from the nearest type, against what held-out cells rarely exceed."""
-    known = discriminant.held_out_distances(codes).min(axis=1)
-    usual = np.quantile(np.r_[known[~np.isnan(known)], discriminant.centres.shape[1]], 0.99)
-    return distances.min(axis=1) / usual / 1.5
+def cell_misfit(discriminant: Discriminant, distances: np.ndarray) -> np.ndarray:
+    """A lone cell's distance from the nearest type, against what known cells rarely exceed."""
+    return distances.min(axis=1) / max(1.5 * discriminant.extreme, discriminant.between / 4)
 
 
-def cluster_misfit(discriminant, profiles, points, members, memberships, centres):
+def cluster_misfit(
+    discriminant: Discriminant,
+    profiles: np.ndarray,
+    points: np.ndarray,
+    members: np.ndarray,
+    memberships: np.ndarray,
+    moved: np.ndarray,
+) -> np.ndarray:
+    """The novelty of each small cluster, whose host is the type that it was taken for.
+
+    There are four signs, each judged against the sample's better-fitting cells, which show how
+    much is due to the platform: the cluster's profile is not its host's; another cluster fits that
+    host much better; the host's contrast with other types is weak; it lies far from the host's
+    centre. Where even the best clusters share little with the reference, the tissue is foreign.
+
+    Parameters
+    ----------
+    profiles, points : cells × markers, and the cells' coordinates.
+    members, memberships : cells × clusters (0 or 1), and cells × types.
+    moved : the types' centres in this sample.
+    """
     sizes = members.sum(axis=0)
-    averaging = (members / sizes).T.astype(np.float32)
-    types = averaging @ memberships
-    hosts = types.argmax(axis=1)
-    seen = averaging @ profiles
-    noise = (averaging @ (profiles**2).sum(axis=1) - (seen**2).sum(axis=1)) / (sizes - 1).clip(1)
-    seen, noise = _unit(seen, noise)
+    average = (members / sizes).T.astype(np.float32)
+    types, seen, places = average @ memberships, average @ profiles, average @ points
+    variances = average @ np.einsum("cf,cf->c", profiles, profiles) - (seen**2).sum(axis=1)
+    seen, noise = _unit(seen, variances / (sizes - 1).clip(1))
     expected, doubt = _unit(types @ discriminant.means, types**2 @ discriminant.sampling)
-    means, sampling = _unit(discriminant.means, discriminant.sampling)
-    apart = (squared_distances(means, means) - sampling - sampling[:, None]).clip(0).mean()
-    residuals = seen - expected
-    raw = (residuals**2).sum(axis=1) - noise - doubt
-    each = [np.average(residuals[hosts == h], 0, sizes[hosts == h]) for h in np.unique(hosts)]
-    displaced = ((residuals - np.median(each, axis=0)) ** 2).sum(axis=1) - noise - doubt
-    floor = 0.1 / np.sqrt(seen.shape[1])
-    scaled = (
-        expected * (sizes @ seen + floor * sizes.sum()) / (sizes @ expected + floor * sizes.sum())
-    )
-    scaled *= ((scaled * seen).sum(axis=1) / (scaled**2).sum(axis=1))[:, None]
-    unexplained = ((seen - scaled) ** 2).sum(axis=1) - noise
+    hosts = np.unique(types.argmax(axis=1), return_inverse=True)[1]
 
-    def rel(s):
-        return s - np.array([np.quantile(s[hosts == h], 0.2) for h in hosts])
-
-    sep = squared_distances(discriminant.centres, discriminant.centres).mean()
-    at = averaging @ points
+    apart = _apart(discriminant)
+    plain = (((seen - expected) ** 2).sum(axis=1) - noise - doubt).clip(0)
+    corrected = [expected] if discriminant.softening else _on_platform(seen, expected, hosts, sizes)
+    unexplained = (_residual(seen, corrected) - noise - doubt).clip(0) / apart
+    best = np.array([unexplained[hosts == host].min() for host in range(hosts.max() + 1)])
     home = types @ discriminant.centres
-    LOG.append(
-        (
-            members.argmax(1),
-            dict(
-                raw=raw,
-                dis=displaced,
-                un=unexplained,
-                rdis=rel(displaced),
-                run=rel(unexplained),
-                rraw=rel(raw),
-                apart=apart + 0 * raw,
-                u0=((at - home) ** 2).sum(1) / sep,
-                u=((at - types @ centres) ** 2).sum(1) / sep,
-                n=sizes,
-                noise=noise,
-                doubt=doubt,
-                ang=1
-                - (at * home).sum(1) / np.linalg.norm(at, axis=1) / np.linalg.norm(home, axis=1),
-                along=1 - (at * home).sum(1) / (home**2).sum(1),
-            ),
-        )
+    faded = (1 - (places * home).sum(axis=1) / ((home**2).sum(axis=1) + 1)).clip(0)
+    astray = ((places - types @ moved) ** 2).sum(axis=1) / (discriminant.between + 1)
+
+    def usual(values: np.ndarray) -> float:
+        return float(np.quantile(np.repeat(values, sizes.astype(int)), 0.25))
+
+    signs = np.array([unexplained, unexplained - best[hosts], faded, astray])
+    platform = np.array([usual(unexplained), *[usual(plain) / apart] * 2, usual(astray)])
+    signs /= 1 + 2 * usual(noise + doubt) / apart  # thin data proves less
+    LOG[:] = [(members.argmax(1), signs, platform, plain)]
+    return np.maximum(WEIGHTS / (ALLOWANCES + platform) @ signs, (plain / FOREIGN) ** 4)
+
+
+def sample_misfit(discriminant: Discriminant, profiles: np.ndarray, shares: np.ndarray) -> float:
+    """How far a sample's mean profile is from the reference's, mixed in the same shares.
+
+    It is a squared distance beyond sampling error, in units of that between types.
+    """
+    means = np.array([profiles.mean(axis=0), shares @ discriminant.means])
+    errors = np.array(
+        [profiles.var(axis=0).sum() / len(profiles), shares**2 @ discriminant.sampling]
     )
-    del LOG[:-1]
-    return 0 * raw
+    if (
+        not discriminant.softening
+    ):  # the mean of ready-made components is near 0: it has no direction
+        means, errors = _unit(means, errors)
+    return max(((means[0] - means[1]) ** 2).sum() - errors.sum(), 0) / _apart(discriminant)
+
+
+def _apart(discriminant: Discriminant) -> float:
+    """The mean squared distance between the types' unit profiles, beyond sampling error."""
+    means, errors = _unit(discriminant.means, discriminant.sampling)
+    return (squared_distances(means, means) - errors - errors[:, None]).clip(0).mean() + 1e-6
 
 
 def _unit(means: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,3 +92,26 @@ def _unit(means: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray
     lengths = (means**2).sum(axis=1)
     lengths = np.maximum(lengths - errors, lengths / 10) + 1e-12
     return means / np.sqrt(lengths)[:, None], errors / lengths
+
+
+def _on_platform(
+    seen: np.ndarray, expected: np.ndarray, hosts: np.ndarray, sizes: np.ndarray
+) -> list[np.ndarray]:
+    """Profiles whose span holds what a cluster of a known type would show on this platform.
+
+    The features' factors come from the other hosts only, so a novel type cannot explain itself.
+    """
+    cells = np.bincount(hosts, sizes)
+    say = sizes / (cells[hosts] + 30)
+    others = say * (hosts != hosts[:, None])
+    floor = 0.1 * say.sum() / np.sqrt(seen.shape[1])
+    factors = (others @ seen + floor) / (others @ expected + floor)
+    return [expected, expected * factors, expected**2, others @ (seen - expected)]
+
+
+def _residual(seen: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
+    """The squared error of each row's own least-squares fit."""
+    design = np.stack(terms, axis=1)
+    gram = design @ design.transpose(0, 2, 1) + 1e-6 * np.eye(len(terms))
+    along = design @ seen[:, :, None]
+    return (seen**2).sum(axis=1) - (along * np.linalg.solve(gram, along)).sum(axis=(1, 2))

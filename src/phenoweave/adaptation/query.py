@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from phenoweave.adaptation.classification import SampleAdaptation
 from phenoweave.adaptation.discriminant import Discriminant, fit_discriminant
 from phenoweave.adaptation.fusion import FusedDiscriminants, fuse
-from phenoweave.adaptation.sample import FEWEST_CELLS, SampleAdaptation, adapt_sample
+from phenoweave.adaptation.sample import FEWEST_CELLS, adapt_sample
 from phenoweave.adaptation.summary import ReferenceSummary
 from phenoweave.cells import Cells, Source
 from phenoweave.errors import InputError, listing

@@ -24,10 +24,15 @@ def own_rule(components: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     """Linear discriminants of the soft types; the last row holds the offsets."""
     sizes = memberships.sum(axis=0) + 1e-9
     means = memberships.T @ components / sizes[:, None]
-    total = components.T @ components
+    total = components.T.astype(np.float64) @ components
     within = total - (means.T * sizes) @ means + np.diag(1e-3 * np.diag(total) + 1e-12)
     rule = np.linalg.solve(within / len(components), means.T)
     return np.vstack([rule, -(means.T * rule).sum(axis=0) / 2])
+
+
+def own_scores(components: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    """Cells × types: log densities, up to a constant for each cell."""
+    return components @ rule[:-1] + rule[-1]
 
 
 def small_clusters(components: np.ndarray) -> np.ndarray:

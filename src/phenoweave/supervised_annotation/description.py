@@ -114,7 +114,7 @@ def _trust(fused: FusedDiscriminants) -> pd.DataFrame:
     for at, (modality, discriminant) in enumerate(fused.discriminants.items()):
         trust = np.array([[0], [fused.trust[1 << at, at]]])
         alone = replace(fused, discriminants={modality: discriminant}, trust=trust)
-        share = fused.trust[-1, at] / (fused.trust[-1].sum() or 1)
+        share = fused.trust[-1, at] / fused.trust[-1].sum()
         rows.append((MODALITIES[modality].title, share, _macro_f1(alone.held_out())))
     return pd.DataFrame(rows, columns=["modality", "share_of_trust", "macro_f1_alone"])
 

@@ -77,7 +77,7 @@ def _hierarchy(
             return given_hierarchy(pairs, summary.types), "from the labels' lineages"
     fused = summary.fused
     centres = [
-        np.sqrt(trust + 1e-9) * discriminant.centres
+        np.sqrt(trust) * discriminant.centres
         for trust, discriminant in zip(fused.trust[-1], fused.discriminants.values(), strict=True)
     ]
     return learned_hierarchy(np.hstack(centres), summary.types), "learned from the reference"

@@ -39,7 +39,7 @@ def own_components(adaptation: Adaptation, sample: Cells) -> Callable[[Cells], n
     """A map of cells to the principal components of a sample's profiles, which no label shapes."""
     dense = {modality: matrix.toarray() for modality, matrix in adaptation.profiles(sample).items()}
     axes = {modality: principal_axes(x - x.mean(axis=0)) for modality, x in dense.items()}
-    trust = dict(zip(axes, np.sqrt(adaptation.fused.trust[-1] + 1e-9), strict=True))
+    trust = dict(zip(axes, np.sqrt(adaptation.fused.trust[-1]), strict=True))
     return lambda cells: np.hstack(
         [trust[m] * product(matrix, axes[m]) for m, matrix in adaptation.profiles(cells).items()]
     )

@@ -1,0 +1,107 @@
+"""Each cell's type probabilities and novelty, with or without adaptation to its sample."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from phenoweave.adaptation.discriminant import log_density, squared_distances
+from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
+from phenoweave.adaptation.misfit import cell_misfit
+from phenoweave.adaptation.structure import nearest_centre, own_scores
+from phenoweave.linalg import product
+from phenoweave.state import stored
+
+Profiles = Mapping[str, sparse.csr_matrix]
+
+
+def _nothing() -> np.ndarray:
+    return np.empty(0)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Shift:
+    """One modality as a query sample shows it.
+
+    Attributes
+    ----------
+    misfit : how far the platform is from the reference's, in units of the distance between types.
+    centres, spread : the types' places in the discriminant's coordinates, and their variance.
+    axes, origin : the map from a profile to the sample's own components.
+    rule : the types' discriminants in those components, and ``reliance`` the weight they get.
+    clusters, novelty : small clusters in those components, and how unlike the reference each is.
+    """
+
+    misfit: float
+    centres: np.ndarray
+    spread: float
+    axes: np.ndarray
+    origin: np.ndarray
+    reliance: float
+    rule: np.ndarray = field(default_factory=_nothing)
+    clusters: np.ndarray = field(default_factory=_nothing)
+    novelty: np.ndarray = field(default_factory=_nothing)
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        """Cells × types, from the cells' coordinates."""
+        return log_density(squared_distances(points, self.centres) / self.spread, points.shape[1])
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class SampleAdaptation:
+    """What was learned from the query cells at ``rows``.
+
+    A row of ``memberships`` sums to 1, or to 0 for a cell that is unlike the reference.
+    ``contrast`` is the size of the differences between types, relative to the reference's.
+    """
+
+    rows: np.ndarray
+    memberships: np.ndarray
+    composition: np.ndarray
+    contrast: float
+    shifts: dict[str, Shift]
+
+
+class Typing(NamedTuple):
+    """What the reference says of some cells. ``informed`` ones have a value in some marker."""
+
+    probabilities: np.ndarray
+    novelty: np.ndarray
+    informed: np.ndarray
+
+
+def classify(
+    fused: FusedDiscriminants, profiles: Profiles, sample: SampleAdaptation | None
+) -> Typing:
+    """Type each cell from the modalities that it has. No cell's result depends on the others."""
+    measured = has_values(profiles)
+    trust = fused.trust_in(measured)
+    shares = shares_of(trust)
+    logits = np.tile(np.log(sample.composition if sample else fused.prior), (len(measured), 1))
+    novelty = np.zeros(len(measured))
+    for at, (modality, discriminant) in enumerate(fused.discriminants.items()):
+        points = discriminant.coordinates(profiles[modality])
+        if sample and (shift := sample.shifts.get(modality)):
+            own = product(profiles[modality], shift.axes) - shift.origin
+            logits += (1 - shift.reliance) * trust[:, [at]] * shift.log_density(points)
+            logits += shift.reliance * shares[:, [at]] * own_scores(own, shift.rule)
+            novelty += shares[:, at] * shift.novelty[nearest_centre(own, shift.clusters)]
+        else:
+            distances = squared_distances(points, discriminant.centres)
+            logits += trust[:, [at]] * log_density(distances, points.shape[1])
+            novelty += shares[:, at] * cell_misfit(discriminant, distances)
+    return Typing(softmax(logits), novelty, measured.any(axis=1))
+
+
+def has_values(profiles: Profiles) -> np.ndarray:
+    """Cells × modalities."""
+    return np.stack([np.diff(matrix.indptr) > 0 for matrix in profiles.values()], axis=1)
+
+
+def shares_of(trust: np.ndarray) -> np.ndarray:
+    """Trust scaled to a sum of 1 over the modalities."""
+    return trust / (trust.sum(axis=-1, keepdims=True) + 1e-30)

@@ -102,7 +102,11 @@ def test_a_huge_unpacked_size_is_refused(saved, size, message):
 
 @pytest.mark.parametrize(
     ("failure", "raised"),
-    [(OSError(errno.ENOSPC, "full"), InputError), (KeyboardInterrupt(), KeyboardInterrupt)],
+    [
+        (OSError(errno.ENOSPC, "full"), InputError),
+        (RuntimeError("HDF5: errno = 28"), InputError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ],
 )
 def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path, failure, raised):
     def write_half():

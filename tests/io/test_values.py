@@ -53,6 +53,13 @@ def test_counts_are_recovered_where_no_count_is_one(rna, dense):
     assert np.array_equal(dense(io.as_source(holding(rna, np.log1p(normalised(counts))))), counts)
 
 
+def test_counts_of_a_deep_small_panel_are_recovered_from_clr(dense):
+    counts = np.random.default_rng(0).integers(1, 3000, (30, 10))
+    counts[:, 0] = np.arange(11, 41)
+    clr = np.log1p(counts / np.exp(np.log1p(counts).mean(axis=1, keepdims=True)))
+    assert np.array_equal(dense(io.as_source(ad.AnnData(clr.astype("f4")))), counts)
+
+
 @pytest.mark.parametrize("logged_rows", [slice(30, None), slice(1001, 1002)])
 def test_a_merge_of_counts_and_logs_is_read_row_by_row(rna, dense, logged_rows):
     counts = np.tile(rna.X.toarray(), (40, 1))
@@ -89,7 +96,7 @@ def test_tpm_rounded_to_two_decimals_is_not_taken_for_counts():
 
 def test_an_assumed_base_is_noted_and_can_be_set(rna, tpm, dense):
     data = holding(rna, np.log10(1 + tpm))[:, :40]
-    assert "assuming base 2 (inputs.log_base=" in io.as_source(data).notes[0]
+    assert "assuming base e (inputs.log_base=" in io.as_source(data).notes[0]
     assert dense(io.as_source(data, ReadOptions(log_base=10))) == pytest.approx(tpm[:, :40], 1e-5)
     as_given = io.as_source(data, ReadOptions(values="normalised"))
     assert np.array_equal(dense(as_given), data.X.toarray())

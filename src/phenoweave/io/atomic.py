@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,11 +27,14 @@ def atomic(path: str | Path) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(path)
-    except OSError as error:
-        if error.errno not in _MENDABLE:
+    except (OSError, RuntimeError) as error:
+        # When HDF5 fails as it closes a file, only its message tells why.
+        quoted = re.search(r"errno = (\d+)", str(error))
+        cause = int(quoted[1]) if quoted else getattr(error, "errno", 0)
+        if cause not in _MENDABLE:
             raise
         raise InputError(
-            f"{path} could not be written: {os.strerror(error.errno)}. Make room there, or choose "
+            f"{path} could not be written: {os.strerror(cause)}. Make room there, or choose "
             "another folder. Earlier files are unchanged."
         ) from error
     finally:

@@ -4,10 +4,13 @@ HDF5 inflates with zlib while it holds the GIL. Taking its compressed chunks as 
 inflating them with ISA-L, is several times faster and lets blocks be read in parallel.
 """
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tarfile import TarError
 from typing import Any
+from zipfile import BadZipFile
 
 import h5py
 import numpy as np
@@ -24,6 +27,9 @@ _DAMAGE: tuple[type[Exception], ...] = (
     ValueError,
     TypeError,
     RuntimeError,
+    BadZipFile,
+    TarError,
+    zlib.error,
     isal_zlib.error,
 )
 

@@ -11,7 +11,7 @@ from phenoweave.cells import Rows
 from phenoweave.errors import InputError
 from phenoweave.io.matrices import Matrix
 from phenoweave.io.regroup import csr_of, gathered, regroup
-from phenoweave.io.values import LARGEST_LOG, Values, unlogged
+from phenoweave.io.values import LARGEST_LOG, MOST_MOLECULES, PRECISION, Values, unlogged
 from phenoweave.linalg.rows import parts
 
 # What a survey finds in a row.
@@ -133,7 +133,8 @@ def _settle(
         if fractional[row] and recover:
             values = linear[starts[row] : starts[row + 1]]
             # The second try is for values that were saved with only a few decimals.
-            counted = _count(values, smallest, 100, 1e-5) or _count(values, smallest, 2, 2e-3)
+            counted = _count(values, smallest, MOST_MOLECULES, PRECISION)
+            counted = counted or _count(values, smallest, 2, 2e-3)
             if strict and not counted:
                 return row
     return -1

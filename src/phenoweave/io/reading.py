@@ -116,13 +116,9 @@ def _contents(path: Path, options: ReadOptions) -> dict[str, Contents]:
 def _unpacked(path: Path, options: ReadOptions) -> dict[str, Contents]:
     """The contents of a tar archive, in memory, since the unpacked files do not stay."""
     with TemporaryDirectory() as folder:
-        with reporting_damage(path):
-            try:
-                with tarfile.open(path) as archive:
-                    require_memory(sum(member.size for member in archive), f"{path}, unpacked,")
-                    archive.extractall(folder, filter="data")
-            except tarfile.TarError as error:
-                raise ValueError(error) from error
+        with reporting_damage(path), tarfile.open(path) as archive:
+            require_memory(sum(member.size for member in archive), f"{path}, unpacked,")
+            archive.extractall(folder, filter="data")
         files = paths.locate(folder)
         names = paths.sample_names(files) if len(files) > 1 else [""]
         found = {}

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from zipfile import BadZipFile
 
 import pandas as pd
 
@@ -162,17 +161,10 @@ def _evenness(lines: list[str], separator: str) -> tuple[float, float]:
 def _workbook_rows(path: Path) -> Iterator[Row]:
     """The first sheet that holds anything."""
     with reporting_damage(path):
-        try:
-            book = pd.ExcelFile(path, engine="openpyxl")
-        except BadZipFile as error:
-            raise ValueError("it is not an xlsx workbook") from error
-        with book:
-            sheets = (
-                book.parse(name, header=None, dtype=str, na_filter=False)
-                for name in book.sheet_names
-            )
-            sheet = next((sheet for sheet in sheets if sheet.size), pd.DataFrame())
-    yield from sheet.to_numpy().tolist()
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    return iter(next((sheet.to_numpy().tolist() for sheet in sheets.values() if sheet.size), []))
 
 
 def _cleaned(column: pd.Series) -> pd.Series:

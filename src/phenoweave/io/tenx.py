@@ -82,7 +82,7 @@ def market_contents(path: Path) -> Contents:
         rows, columns, entries = mminfo(path)[:3]
         require_shape(rows, columns)
         require_memory(28 * entries, f"{path}, which declares {entries:,} values,")
-        matrix = sparse.coo_matrix(mmread(path))
+        matrix = sparse.coo_matrix(mmread(path, spmatrix=False))
     barcodes, features = _read_list(lists["barcodes"]), _read_list(lists["features"])
     if "peaks" in lists["features"].name.removeprefix(path.name[:-10]) and features.shape[1] > 2:
         features = (features[0] + ":" + features[1] + "-" + features[2]).to_frame()

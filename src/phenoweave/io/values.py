@@ -10,6 +10,8 @@ from phenoweave.cells import Scale
 from phenoweave.parameters.preprocessing import ReadOptions
 
 LARGEST_LOG = 25.0  # log₂ of 33 million: no logged expression value comes near it
+MOST_MOLECULES = 100  # that a cell's smallest value may stand for
+PRECISION = 1e-5  # of a count that was logged in float32
 _BASES = (e, 2.0, 10.0)
 
 
@@ -55,7 +57,8 @@ def recognise(sample: sparse.csr_matrix, options: ReadOptions, *, genomic: bool)
     values = _of_molecules(rows, bases, logged=logged)
     if values is None and genomic and density < 0.5 and not logged:
         return Values("counts", "weighted peaks, read as open or closed", presence=True)
-    return values or _of_unknown_depth(rows, bases, logged=logged, dense=density > 0.5)
+    bulk = density > 0.5 and sample.shape[1] >= 1000
+    return values or _of_unknown_depth(rows, bases, logged=logged, bulk=bulk)
 
 
 def unlogged(values: np.ndarray, base: float | None) -> np.ndarray:
@@ -102,9 +105,19 @@ def _misfit(ladder: np.ndarray, base: float | None) -> float:
     if base and ladder[-1] > LARGEST_LOG:
         return 0.5
     linear = unlogged(ladder, base)
+    if base and _in_whole_ratios(linear):
+        return 0.0
     rough = np.rint(linear / np.diff(linear, prepend=0).min())
     multiples = linear * (rough.sum() / linear.sum())
     return 0.5 if rough[0] > 100 else float(np.abs(multiples - rough).mean())
+
+
+def _in_whole_ratios(linear: np.ndarray) -> bool:
+    """For deep, small panels, where no two values need be one molecule apart."""
+    counts = np.outer(np.arange(1, MOST_MOLECULES + 1), linear[1:] / linear[0])
+    slack = PRECISION * (10 + counts)
+    by_luck = np.minimum(2 * slack, 1).prod(axis=1)
+    return bool(((np.abs(counts - np.rint(counts)) <= slack).all(axis=1) & (by_luck < 1e-7)).any())
 
 
 def _base_of_doubling(ladders: list[np.ndarray]) -> float | None:
@@ -125,7 +138,7 @@ def _recovered(base: float | None) -> Values:
 
 
 def _of_unknown_depth(
-    rows: list[np.ndarray], bases: tuple[float, ...], *, logged: bool, dense: bool
+    rows: list[np.ndarray], bases: tuple[float, ...], *, logged: bool, bulk: bool
 ) -> Values:
     """Values such as TPM, logged or not. Equal totals show the scale; else their range must."""
 
@@ -142,7 +155,7 @@ def _of_unknown_depth(
         if len(bases) == 1 or level(base):
             return Values("normalised", f"logged values ({_named(base)}), made linear", base)
     # Bulk tables are in base 2 by custom, and so is what would sum to over a million otherwise.
-    base = 2.0 if dense or np.median(totals(e)) > 1.05e6 else e
+    base = 2.0 if bulk or np.median(totals(e)) > 1.05e6 else e
     return Values(
         "normalised",
         f"values that look logged, made linear assuming {_named(base)} (inputs.log_base= or "

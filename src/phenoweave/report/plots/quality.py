@@ -3,7 +3,13 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import (
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+    StrMethodFormatter,
+)
 
 from phenoweave.modalities import MODALITIES
 from phenoweave.report.style import SERIES, new_figure, styled
@@ -25,8 +31,13 @@ def plot_cell_quality(cells: pd.DataFrame) -> Figure:
     for axes, name in zip(panels, shown, strict=True):
         values = cells[name].to_numpy(float)
         if name == "mitochondrial":
-            edges = np.linspace(0, max(values.max(), 0.01), 41)
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            edges = np.linspace(0, max(values.max(), 0.05), 41)
+            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axes.xaxis.set_major_locator(MaxNLocator(5, steps=(1, 2, 5)))
+        elif values.max() < max(4 * values.min(), 50):
+            step = 1 + np.ptp(values) // 40
+            edges = np.arange(values.min() - 0.5, values.max() + step, step)
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         else:
             values = np.maximum(values, 1)
             # Edges between whole numbers, so that no bar is empty for want of a possible value.

@@ -178,7 +178,8 @@ def test_size_factors_give_scrans_transform(reference, query):
 
 
 def test_one_bulk_profile_per_type_is_ranked(reference, query):
-    sums = reference.to_df().groupby(reference.obs.cell_type.to_numpy()).sum()
+    lengths = np.random.default_rng(0).uniform(1, 1.5, reference.n_vars)
+    sums = reference.to_df().groupby(reference.obs.cell_type.to_numpy()).sum() / lengths
     bulk = ad.AnnData(
         1e6 * sums.div(sums.sum(axis=1), axis=0), obs=sums.index.to_frame(name="cell_type")
     )
@@ -227,3 +228,17 @@ def test_modalities_and_references_are_tagged(space, reference, query, scores):
 def test_mistakes_are_explained(reference, options, message):
     with pytest.raises(InputError, match=message):
         PhenotypeSpace(**options).fit(reference, "cell_type")
+
+
+def test_rare_types_are_found_in_shallow_data():
+    rng = np.random.default_rng(0)
+    profiles = rng.gamma(0.7, size=(4, 4000))
+
+    def shallow(sizes):
+        types = np.repeat(np.arange(4), sizes)
+        counts = rng.poisson(profiles[types] * 0.015).astype(np.float32)
+        cells = pd.DataFrame({"cell_type": types.astype(str)}).rename(str)
+        return ad.AnnData(counts, cells, pd.DataFrame(index=[f"G{n}" for n in range(4000)]))
+
+    space = PhenotypeSpace().fit(shallow([700, 300, 50, 50]), "cell_type")
+    assert accuracy(space, shallow([0, 0, 100, 100]), adapt=False) > 0.7

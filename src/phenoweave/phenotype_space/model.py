@@ -6,14 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from phenoweave.cells import Scale
+from phenoweave.folds import stratified_folds
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space.anchors import anchoring_line
 from phenoweave.phenotype_space.examples import Examples
 from phenoweave.phenotype_space.regression import Regression, fit_regression
 from phenoweave.phenotype_space.transforms import Transform
 from phenoweave.state import stored
 
-# A phenotype that the features hardly predict is not stretched beyond this.
-MAX_STRETCH = 10.0
+# Where two cells have fewer features in common than this, as in shallow ATAC, a model learns its
+# rare types' cells by heart. These then weigh less, and the scale is set on held-out cells.
+THIN_OVERLAP, THIN_FOLDS, THIN_NOISE = 10, 3, 1 / 3
 
 
 @stored
@@ -60,7 +63,11 @@ class Recipe:
         scores = regression.predict(values)
         if self.options.scores != "anchored":
             return model, scores
-        stretch, offset = _anchors(scores, examples)
+        thin = _is_thin(examples)
+        judged = self._held_out_scores(examples, columns) if thin else scores
+        stretch, offset = anchoring_line(
+            judged, examples.response, examples.weights, most_noise=THIN_NOISE if thin else None
+        )
         anchored = replace(
             regression,
             loadings=regression.loadings * stretch[:, None],
@@ -93,37 +100,30 @@ class Recipe:
             response / units,
             components=self.options.components or response.shape[1],
             method=self.options.method,
-            weights=examples.weights,
+            weights=examples.weights**0.5
+            if self.options.balance and _is_thin(examples)
+            else examples.weights,
             centre=self.options.centring != "none",
             scale=self.options.standardise,
         )
         loadings = fitted.loadings * units[:, None]
         return replace(fitted, loadings=loadings, intercept=fitted.intercept * units)
 
+    def _held_out_scores(self, examples: Examples, columns: np.ndarray) -> np.ndarray:
+        values = self.transform.apply(examples.matrix, columns, self.scale)
+        scores = np.empty(examples.response.shape)
+        for taught, held in stratified_folds(examples.types, THIN_FOLDS, seed=self.seed):
+            scores[held] = self.regress(self.pool(examples.take(taught)), columns).predict(
+                values[held]
+            )
+        return scores
+
+
+def _is_thin(examples: Examples) -> bool:
+    detected, features = examples.matrix.nnz / len(examples), examples.matrix.shape[1]
+    return detected**2 / features < THIN_OVERLAP and detected < features / 10
+
 
 def top_features(importance: np.ndarray, count: int) -> np.ndarray:
     """The union, ascending, of each column's ``count`` rows of largest absolute value."""
     return np.unique(np.argsort(-np.abs(importance), axis=0, kind="stable")[:count])
-
-
-def normalise_scores(scores: np.ndarray) -> np.ndarray:
-    """The published scale: each column less its median, over its largest deviation from that.
-
-    >>> normalise_scores(np.array([[1.0, 7.0], [2.0, 7.0], [6.0, 7.0]])).T.tolist()
-    [[-0.25, 0.0, 1.0], [0.0, 0.0, 0.0]]
-    """
-    deviations = scores - np.median(scores, axis=0)
-    largest = np.abs(deviations).max(axis=0)
-    return deviations / np.where(largest > 0, largest, 1)
-
-
-def _anchors(scores: np.ndarray, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """The line that undoes the regression's shrinkage, so that members average +1 and others −1."""
-    weights = ~np.isnan(examples.response) * examples.weights[:, None]
-    weights /= weights.sum(axis=0).clip(1e-300)
-    response = np.nan_to_num(examples.response)
-    target, centre = (weights * response).sum(axis=0), (weights * scores).sum(axis=0)
-    variance = (weights * (response - target) ** 2).sum(axis=0)
-    covariance = (weights * (response - target) * (scores - centre)).sum(axis=0)
-    stretch = variance / np.maximum(covariance, variance / MAX_STRETCH).clip(1e-300)
-    return stretch, target - centre * stretch

@@ -13,7 +13,7 @@ from phenoweave.errors import InputError, listing
 from phenoweave.linalg import column_moments
 from phenoweave.modalities import MODALITIES
 from phenoweave.parallel import map_tasks
-from phenoweave.phenotype_space.model import normalise_scores
+from phenoweave.phenotype_space.anchors import normalise_scores
 from phenoweave.phenotype_space.response import phenotype_name
 from phenoweave.phenotype_space.shift import platform_shift
 from phenoweave.phenotype_space.space import (

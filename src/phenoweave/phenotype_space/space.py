@@ -13,8 +13,9 @@ from phenoweave.errors import InputError, listing, suggestion
 from phenoweave.linalg import select_columns
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
+from phenoweave.phenotype_space.anchors import normalise_scores
 from phenoweave.phenotype_space.examples import Examples
-from phenoweave.phenotype_space.model import PhenotypeModel, Recipe, normalise_scores
+from phenoweave.phenotype_space.model import PhenotypeModel, Recipe
 from phenoweave.phenotype_space.response import (
     code_labels,
     code_numbers,

@@ -3,10 +3,17 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from phenoweave import io
-from phenoweave.adaptation import adapt_to_query
+from phenoweave.adaptation import (
+    WHOLE_QUERY,
+    Adaptation,
+    adapt_to_query,
+    classify,
+    summarise_reference,
+)
 from phenoweave.cells import Cells
 from phenoweave.errors import InputError, listing
 from phenoweave.findings import Findings
@@ -16,6 +23,7 @@ from phenoweave.parameters.job import Job
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space import fit_phenotype_space
 from phenoweave.phenotype_space.bridge import check_bridge, paired_cells, score_bridge
+from phenoweave.phenotype_space.response import phenotype_name
 from phenoweave.preprocessing import filter_cells
 from phenoweave.preprocessing.annotations import Label
 from phenoweave.preprocessing.gene_activity import read_regions, with_gene_activity
@@ -23,7 +31,7 @@ from phenoweave.supervised_annotation.annotation import annotate
 from phenoweave.supervised_annotation.estimator import Annotator
 from phenoweave.supervised_annotation.model import fit_annotator
 
-FEW_CELLS = 10
+FEW_CELLS, ROUNDS = 10, 2
 
 
 class LabelledBridge(NamedTuple):
@@ -50,16 +58,21 @@ def label_bridge(
         bridge = with_gene_activity(bridge, regions)
     linked, taught = paired_cells(reference, bridge)
     reference = reference.only(*linked.assays)
+    first = str(labels.columns[0])
     model = fit_annotator(reference, labels, seed=seed)
-    adaptation = adapt_to_query(model.summary, linked, adapt=adapt)
+    summary, adaptation = model.summary, adapt_to_query(model.summary, linked, adapt=adapt)
     layers, scores = score_bridge(
-        reference, labels, linked, options, adaptation=adaptation, summary=model.summary, seed=seed
+        reference, labels, linked, options, adaptation=adaptation, summary=summary, seed=seed
     )
-    annotations = annotate(model, adaptation, linked)
-    known = annotations.status.isin(["confident", "ambiguous"]).to_numpy()
-    layers[labels.columns[0]] = annotations.best_label.to_numpy(object)
     layers = layers.reindex(columns=labels.columns).astype(object)
-    layers[~known] = None
+    known = annotate(model, adaptation, linked).status.isin(["confident", "ambiguous"]).to_numpy()
+    if not options.published:
+        shares = _both_modalities(_evidence(adaptation, linked), taught, known, seed)
+        layers[first] = shares.idxmax(axis=1).to_numpy(object)
+        sharper = (2 * shares - 1).rename(columns=lambda name: phenotype_name(first, name))
+        for name in scores.columns.intersection(sharper.columns):
+            scores[name] = sharper[name].to_numpy()
+        layers[~known], scores[~known] = None, np.nan
     findings = _describe(labels.iloc[:, 0], layers.iloc[:, 0], linked, taught)
     return LabelledBridge(taught, layers, scores, findings)
 
@@ -90,6 +103,34 @@ def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> A
         taught, labels, job.phenotypes, seed=job.seed, scores=scores, summary=model.summary
     )
     return Annotator.from_state(replace(model, phenotype_space=space))
+
+
+def _evidence(adaptation: Adaptation, cells: Cells) -> pd.DataFrame:
+    """Cells × types: how well each type explains each cell, however rare the type is."""
+    sample = adaptation.samples.get(WHOLE_QUERY)
+    typing = classify(adaptation.fused, adaptation.profiles(cells), sample)
+    prior = sample.composition if sample else adaptation.fused.prior
+    return pd.DataFrame(typing.probabilities / prior, columns=adaptation.types)
+
+
+def _both_modalities(
+    linked: pd.DataFrame, taught: Cells, known: np.ndarray, seed: int
+) -> pd.DataFrame:
+    """Each cell's shares of the types, once its second modality has had a say.
+
+    A type's cells resemble each other there too, which corrects those that the first got wrong.
+    """
+    evidence = linked
+    for _ in range(ROUNDS):
+        types = evidence.idxmax(axis=1).where(known)
+        if types.nunique() > 1:
+            adaptation = adapt_to_query(
+                summarise_reference(taught, types, seed=seed), taught, adapt=False
+            )
+            evidence = linked * (
+                _evidence(adaptation, taught).reindex_like(linked).fillna(0) + 1e-9
+            )
+    return evidence.div(evidence.sum(axis=1), axis=0)
 
 
 def _describe(given: pd.Series, transferred: pd.Series, linked: Cells, taught: Cells) -> Findings:

@@ -8,7 +8,7 @@ from phenoweave.findings import Findings
 from phenoweave.linalg import column_moments, product, truncated_svd
 from phenoweave.parameters.phenotype_space import AnalysisOptions
 from phenoweave.phenotype_space.analyses.scored import ScoredQuery, principal_axes
-from phenoweave.phenotype_space.model import normalise_scores
+from phenoweave.phenotype_space.anchors import normalise_scores
 
 MAP_COMPONENTS, UMAP_COMPONENTS = 3, 64
 SHOWN_CELLS = 4_000

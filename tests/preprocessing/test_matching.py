@@ -165,3 +165,5 @@ def test_a_peak_counts_towards_every_gene_that_it_meets():
     assert match_features(genes, query.features, "atac").apply(query.matrix).toarray().tolist() == [
         [3, 5]
     ]
+    same_genes = match_features(genes, genes.take(np.array([1, 0])), "atac")
+    assert same_genes.apply(sparse.csr_matrix([[1.0, 2.0]])).toarray().tolist() == [[2, 1]]

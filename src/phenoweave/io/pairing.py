@@ -31,7 +31,9 @@ def pair_features(
     kind = MODALITIES[modality]
     if _identical(reference, query):
         return sparse.identity(len(query), np.float32, "csr"), []
-    pair = _by_overlap if kind.genomic and _are_peaks(reference) and _are_peaks(query) else _by_name
+    # Genes as intervals, which have identifiers, are not to be added to their neighbours.
+    peaks = kind.genomic and query.ids is None and _are_peaks(reference) and _are_peaks(query)
+    pair = _by_overlap if peaks else _by_name
     rows, columns, ways = pair(reference, query, modality, sides)
     shared = len(np.unique(columns))
     smaller = min(len(reference), len(query))

@@ -75,13 +75,21 @@ class Typing(NamedTuple):
 
 
 def classify(
-    fused: FusedDiscriminants, profiles: Profiles, sample: SampleAdaptation | None
+    fused: FusedDiscriminants,
+    profiles: Profiles,
+    sample: SampleAdaptation | None,
+    *,
+    balance: float = 0,
 ) -> Typing:
-    """Type each cell from the modalities that it has. No cell's result depends on the others."""
+    """Type each cell from the modalities that it has. No cell's result depends on the others.
+
+    ``balance``, from 0 to 1, is how much of the prior of the types is left out.
+    """
     measured = has_values(profiles)
     trust = fused.trust_in(measured)
     shares = shares_of(trust)
-    logits = np.tile(np.log(sample.composition if sample else fused.prior), (len(measured), 1))
+    prior = sample.composition if sample else fused.prior
+    logits = np.tile((1 - balance) * np.log(prior), (len(measured), 1))
     novelty = np.zeros(len(measured))
     for at, (modality, discriminant) in enumerate(fused.discriminants.items()):
         points = discriminant.coordinates(profiles[modality])

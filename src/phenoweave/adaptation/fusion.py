@@ -44,13 +44,14 @@ class FusedDiscriminants:
         """Cells × modalities, given which modalities each cell has."""
         return self.trust[measured @ (1 << np.arange(measured.shape[-1]))]
 
-    def held_out(self) -> HeldOut:
+    def held_out(self, *, balance: float = 0) -> HeldOut:
         """What the reference's cells were taken for, by fits that did not see them."""
         densities = _held_out_densities(self.discriminants)
         measured = ~np.isnan(densities[:, :, 0])
         evidence = np.einsum("cm,cmt->ct", self.trust_in(measured), np.nan_to_num(densities))
         held = measured.any(axis=1)
-        probabilities, codes = softmax(evidence[held] + np.log(self.prior)), self.codes[held]
+        probabilities = softmax(evidence[held] + (1 - balance) * np.log(self.prior))
+        codes = self.codes[held]
         return HeldOut(probabilities, codes, cell_weights(codes, self.prior))
 
 

@@ -64,11 +64,20 @@ class Adaptation:
                 ((shift.centres - self.fused.discriminants[m].centres) ** 2).sum(axis=1)
                 for m, shift in sample.shifts.items()
             )
+            misfit = max(shift.misfit for shift in sample.shifts.values())
             rows += [
-                (name, len(sample.rows), sample.contrast, *values)
+                (name, len(sample.rows), misfit, sample.contrast, *values)
                 for values in zip(self.types, sample.composition, np.sqrt(moved), strict=True)
             ]
-        columns = ["sample", "cells_used", "contrast", "cell_type", "share", "shift"]
+        columns = [
+            "sample",
+            "cells_used",
+            "platform_misfit",
+            "contrast",
+            "cell_type",
+            "share",
+            "shift",
+        ]
         return pd.DataFrame(rows, columns=columns)
 
 

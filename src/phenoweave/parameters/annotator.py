@@ -23,6 +23,10 @@ class AnnotatorOptions(Options):
     error_rate: float = Field(0.05, gt=0, lt=1)
     """The share of cells whose `candidates` may miss the true type."""
 
+    balance: float | None = Field(None, ge=0, le=1)
+    """How far common types lose their head start: 0 keeps probabilities calibrated, and 1 treats all
+    types as equally likely, which finds more rare cells. If not set: 0, or 0.5 through a bridge."""
+
     vote: str | None = None
     """Adds `voted_label` and `vote_share`. It names the query's column of clusters, or is `auto`
     to have them found."""

@@ -32,16 +32,19 @@ def annotate(
 ) -> pd.DataFrame:
     """One row per query cell, in input order, indexed by ``cell``.
 
-    ``options`` replace the model's own ``min_confidence``, ``error_rate`` and ``vote``.
+    ``options`` replace the model's own, but for its classifier and embedding.
     """
     options, cells = options or model.options, source.obs.index.rename("cell")
     if not len(source):
         return pd.DataFrame(columns=COLUMNS, index=cells)
     source = source.only(*adaptation.matches)
     configured = model.configured and model.configured.for_query(source)
-    held_out = configured.held_out if configured else adaptation.fused.held_out()
+    balance = (model.options.balance or 0) if options.balance is None else options.balance
+    held_out = configured.held_out if configured else adaptation.fused.held_out(balance=balance)
     threshold = conformal_threshold(held_out, options.error_rate)
-    rules = _Rules(adaptation, configured, model.hierarchy, options.min_confidence, threshold)
+    rules = _Rules(
+        adaptation, configured, model.hierarchy, options.min_confidence, threshold, balance
+    )
     samples = sample_names(source.obs, adaptation.batch)
     blocks = [(rows, samples[rows]) for rows in source.blocks()]
     done = map_tasks(
@@ -61,6 +64,7 @@ class _Rules:
     hierarchy: Hierarchy
     min_confidence: float
     threshold: float
+    balance: float
 
 
 def _annotate_block(
@@ -93,7 +97,9 @@ def _typed(rules: _Rules, cells: Cells, samples: np.ndarray) -> tuple[np.ndarray
     for code, name in enumerate(names):
         rows = np.flatnonzero(codes == code)
         own = profiles if len(names) == 1 else {m: matrix[rows] for m, matrix in profiles.items()}
-        typing = classify(adaptation.fused, own, adaptation.samples.get(name))
+        typing = classify(
+            adaptation.fused, own, adaptation.samples.get(name), balance=rules.balance
+        )
         probabilities[rows], novelty[rows], informed[rows] = typing
     if rules.configured:
         covered = rules.configured.covers(cells)

@@ -7,10 +7,9 @@ import numpy as np
 
 from phenoweave.adaptation.fusion import HeldOut, fit_trust, softmax
 from phenoweave.cells import Cells, Source
-from phenoweave.embedding import Embedding, fit_embedding, joined
+from phenoweave.embedding import Embedding, joined
 from phenoweave.folds import stratified_folds
 from phenoweave.parameters.annotator import AnnotatorOptions
-from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import Classifier, fit_classifier
 
@@ -50,15 +49,14 @@ def fit_configured(
     cells: Cells,
     codes: np.ndarray,
     options: AnnotatorOptions,
-    embedding: EmbeddingOptions,
+    embedding: Embedding,
     *,
     groups: np.ndarray | None,
     seed: int,
 ) -> ConfiguredModel:
-    """Embed all cells and classify the labelled ones, whose ``codes`` are not -1."""
-    fitted = fit_embedding(cells, options.embedding, embedding, seed=seed, batch=groups)
+    """Classify the labelled cells, whose ``codes`` are not -1, in an embedding fitted on all."""
     modalities, count = tuple(cells.assays), codes.max() + 1
-    X, y = joined(fitted.transform(cells), modalities)[codes >= 0], codes[codes >= 0]
+    X, y = joined(embedding.transform(cells, seen=True), modalities)[codes >= 0], codes[codes >= 0]
     units = groups[codes >= 0] if groups is not None and np.ptp(groups[codes >= 0]) else None
 
     def fit(rows: np.ndarray) -> Classifier:
@@ -75,7 +73,7 @@ def fit_configured(
     evidence, weights = _evidence(fit(seen), X[held], count), np.ones(len(held)) / max(len(held), 1)
     trust = float(fit_trust(evidence[:, None], y[held], weights)[0])
     held_out = HeldOut(softmax(trust * evidence), y[held], weights)
-    return ConfiguredModel(fitted, modalities, fit(np.arange(len(y))), trust, held_out)
+    return ConfiguredModel(embedding, modalities, fit(np.arange(len(y))), trust, held_out)
 
 
 def _evidence(classifier: Classifier, components: np.ndarray, count: int) -> np.ndarray:

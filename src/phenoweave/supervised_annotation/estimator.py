@@ -9,6 +9,7 @@ import pandas as pd
 
 from phenoweave import io
 from phenoweave.adaptation import adapt_to_query
+from phenoweave.embedding import fit_embedding
 from phenoweave.errors import InputError
 from phenoweave.findings import Findings
 from phenoweave.labelling.given import given_labels
@@ -76,11 +77,15 @@ class Annotator:
         cells, _ = filter_cells(
             source, job.quality, label=label, ignore=ignore_labels, seed=job.seed
         )
+        embedding = None
+        if job.annotator.classifier != "discriminant":
+            method = job.annotator.embedding
+            embedding = fit_embedding(cells, method, job.embedding, seed=job.seed, batch=batch)
         self.model_ = fit_annotator(
             cells,
             given_labels(cells, label, ignore=ignore_labels),
             job.annotator,
-            embedding=job.embedding,
+            embedding=embedding,
             batch=batch,
             hierarchy=io.read_table(hierarchy) if isinstance(hierarchy, str | Path) else hierarchy,
             seed=job.seed,
@@ -103,7 +108,7 @@ class Annotator:
         adapt : estimate the query's platform shift and composition, for each sample that the
             column ``batch`` names. Without it, no cell's result depends on another's.
         scheduler : the address of a Dask scheduler.
-        **options : other values of ``min_confidence``, ``error_rate`` or ``vote``.
+        **options : other values of ``min_confidence``, ``error_rate``, ``balance`` or ``vote``.
         """
         model = self._fitted()
         embedded = any(assay.scale == "embedded" for assay in model.summary.assays.values())

@@ -7,8 +7,8 @@ import pandas as pd
 
 from phenoweave.adaptation import ReferenceSummary, summarise_reference
 from phenoweave.cells import Cells
+from phenoweave.embedding import Embedding, fit_embedding
 from phenoweave.parameters.annotator import AnnotatorOptions
-from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.phenotype_space import FittedSpace
 from phenoweave.preprocessing import find_column
 from phenoweave.state import stored
@@ -43,22 +43,29 @@ def fit_annotator(
     labels: pd.DataFrame,
     options: AnnotatorOptions = AnnotatorOptions(),
     *,
-    embedding: EmbeddingOptions = EmbeddingOptions(),
+    embedding: Embedding | None = None,
     batch: str | None = None,
     hierarchy: pd.DataFrame | None = None,
     seed: int,
 ) -> AnnotationModel:
-    """Learn the first layer of ``labels``, and calibrate on held-out cells or whole batches."""
+    """Learn the first layer of ``labels``, and calibrate on held-out cells or whole batches.
+
+    ``embedding`` is for a classifier of the paper's grid, and was fitted on these cells. If there
+    is none, one is fitted with the default options.
+    """
     types, groups = labels.iloc[:, 0], None
     if batch:
         groups = pd.factorize(find_column(cells.obs, batch), use_na_sentinel=False)[0]
     summary = summarise_reference(cells, types, groups=groups, seed=seed)
-    configured = None
+    configured, notes = None, list(summary.notes)
     if options.classifier != "discriminant":
+        if embedding is None or not embedding.encoders:
+            embedding = fit_embedding(cells, options.embedding, seed=seed, batch=batch)
+        notes += embedding.notes
         codes = pd.Index(summary.types).get_indexer(types.to_numpy(object))
         configured = fit_configured(cells, codes, options, embedding, groups=groups, seed=seed)
     groups_of_types, origin = _hierarchy(summary, labels, hierarchy)
-    notes = [*summary.notes, f"Uncertain subtypes back off to groups {origin}."]
+    notes.append(f"Uncertain subtypes back off to groups {origin}.")
     if groups is not None and groups.max() > 0:
         notes.append(f"Calibration held out whole values of {batch!r}.")
     return AnnotationModel(

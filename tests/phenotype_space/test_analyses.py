@@ -21,7 +21,7 @@ def scored(space, query):
 
 
 def test_nothing_is_analysed_unasked(space, scored):
-    assert list(space.analyse(scored).tables) == ["phenotype_features"]
+    assert list(space.analyse(scored).tables) == ["phenotype_features", "phenotype_adaptation"]
 
 
 def test_scores_by_group_are_in_natural_order(space, scored, query):

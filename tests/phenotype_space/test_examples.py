@@ -4,7 +4,7 @@ from scipy import sparse
 
 from phenoweave import PhenotypeSpace
 from phenoweave.phenotype_space.examples import Examples
-from phenoweave.phenotype_space.shift import platform_shift
+from phenoweave.phenotype_space.shift import platform_correction
 from phenoweave.phenotype_space.tuning import feature_losses
 
 
@@ -57,12 +57,15 @@ def test_selection_inside_folds_finds_nothing_in_noise(space):
     assert min(feature_losses(space.space_.parts[0].recipe, fold, [10, 30])) > 1
 
 
-def test_a_shift_is_believed_as_far_as_types_share_it():
+def test_a_correction_is_believed_as_far_as_types_share_it():
     expected, memberships = 2 * np.eye(5) - 1, np.repeat(np.eye(5), [5000, *[500] * 4], axis=0)
     plain, shift = memberships @ expected, np.array([1.0, 0, 0, 0, 0])
-    assert not platform_shift(plain, memberships, expected).any()
-    assert platform_shift(plain + shift, memberships, expected)[0] > 0.9
-    assert platform_shift((plain + shift)[:5000], memberships[:5000], expected)[0] < 0.7
-    assert (
-        platform_shift(plain + np.outer(memberships[:, 0], shift), memberships, expected)[0] < 0.2
-    )
+
+    def corrected(scores):
+        gain, offset = platform_correction(scores, memberships[: len(scores)], expected)
+        return gain * scores - offset
+
+    np.testing.assert_allclose(corrected(plain), plain, atol=1e-9)
+    np.testing.assert_allclose(corrected(plain / 2 + shift), plain, atol=0.3)
+    assert np.all(corrected((plain + shift)[:5000])[:, 0] > 1.3)
+    assert corrected(plain + np.outer(memberships[:, 0], shift))[0, 0] > 1.5

@@ -15,7 +15,7 @@ from phenoweave.modalities import MODALITIES
 from phenoweave.parallel import map_tasks
 from phenoweave.phenotype_space.anchors import normalise_scores
 from phenoweave.phenotype_space.response import phenotype_name
-from phenoweave.phenotype_space.shift import platform_shift
+from phenoweave.phenotype_space.shift import platform_correction
 from phenoweave.phenotype_space.space import (
     FittedSpace,
     ModalitySpace,
@@ -34,13 +34,14 @@ class MatchedModality:
     Attributes
     ----------
     tag : what its score columns start with; empty if it is the only source.
-    shifts : what is subtracted from a sample's scores.
+    gains, shifts : what a sample's scores are multiplied by, and what is then subtracted.
     spreads : what a sample's features are divided by, in place of the reference's spreads.
     """
 
     space: ModalitySpace
     match: FeatureMatch
     tag: str
+    gains: dict[str, np.ndarray] = field(default_factory=dict)
     shifts: dict[str, np.ndarray] = field(default_factory=dict)
     spreads: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -65,7 +66,7 @@ class MatchedModality:
                 scores[rows] = replace(regression, spreads=self.spreads[sample]).predict(
                     prepared[rows]
                 )
-            scores[rows] -= self.shifts[sample]
+            scores[rows] = scores[rows] * self.gains.get(sample, 1) - self.shifts[sample]
         scores[np.diff(values.indptr) == 0] = 0
         return scores.astype(prepared.dtype)
 
@@ -125,7 +126,7 @@ def match_space(
         elif adapt and (summary := space.summaries.get(part.reference)) is not None:
             if part.reference not in adaptations:
                 adaptations[part.reference] = adapt_to_query(summary, query, batch=batch)
-            matched = _remove_shift(matched, query, adaptations[part.reference], summary.types)
+            matched = _adapt_types(matched, query, adaptations[part.reference], summary.types)
         parts.append(matched)
     relative = any(
         p.recipe.options.centring == "query" or p.recipe.options.scores == "normalised"
@@ -201,7 +202,7 @@ def _match(part: ModalitySpace, query: Source, tag: str) -> MatchedModality:
     return MatchedModality(part.on_features(match.shared, **settings), match, tag)
 
 
-def _remove_shift(
+def _adapt_types(
     part: MatchedModality, query: Source, adaptation: Adaptation, types: np.ndarray
 ) -> MatchedModality:
     """Only type scores move: a shift along another layer, such as a treatment, is a finding."""
@@ -210,17 +211,17 @@ def _remove_shift(
     expected = pd.DataFrame(known).groupby(space.sample.types).mean().reindex(types)
     seen = expected.notna().all(axis=1).to_numpy()
     is_type = space.phenotypes.is_type.to_numpy()
-    shifts = {}
+    gains, shifts = {}, {}
     for name, sample in adaptation.samples.items():
         scores = part.score(query.only(space.modality).take(sample.rows), np.array([]))
-        measured = scores.any(axis=1)
-        shifts[name] = np.zeros(len(is_type))
-        shifts[name][is_type] = platform_shift(
-            scores[measured][:, is_type],
-            sample.memberships[measured][:, seen],
+        used = scores.any(axis=1) & sample.memberships[:, seen].any(axis=1)
+        gains[name], shifts[name] = np.ones(len(is_type)), np.zeros(len(is_type))
+        gains[name][is_type], shifts[name][is_type] = platform_correction(
+            scores[used][:, is_type],
+            sample.memberships[used][:, seen],
             expected.to_numpy()[seen][:, is_type],
         )
-    return replace(part, shifts=shifts)
+    return replace(part, gains=gains, shifts=shifts)
 
 
 def _centre_on_query(part: MatchedModality, query: Source, samples: np.ndarray) -> MatchedModality:

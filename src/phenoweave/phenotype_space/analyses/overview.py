@@ -63,6 +63,20 @@ def summarise_scores(scored: ScoredQuery, options: AnalysisOptions, seed: int) -
         columns = ["group", "phenotype", "cells", "mean", *QUANTILES]
         tables["phenotypes_by_group"] = pd.concat(summaries, ignore_index=True)[columns]
     matched = scored.matched
+    corrections = [
+        pd.DataFrame(
+            {
+                "sample": name,
+                "phenotype": part.phenotypes.index,
+                "gain": gain,
+                "shift": part.shifts[name],
+            }
+        )
+        for part in matched.parts
+        for name, gain in part.gains.items()
+    ]
+    if corrections:
+        tables["phenotype_adaptation"] = pd.concat(corrections, ignore_index=True)
     views = {"score_sample": sample[sample.index.notna()], "phenotypes": matched.phenotypes}
     scales = dict.fromkeys(SCALES[part.space.recipe.options.scores] for part in matched.parts)
     notes = (*scales, *matched.notes)

@@ -68,7 +68,7 @@ TRAIN = [
         "reference_cells labels bridge label_groups gene_regions params:analyses.benchmarks "
         "params:phenotypes params:batch params:adapt params:seed",
         "transfer_findings",
-    ),
+    ).tag("only_if.analyses.benchmarks"),
     step(draw_transfer, "bridge_findings transfer_findings colours", "benchmark_chapter"),
 ]
 ANNOTATE = [

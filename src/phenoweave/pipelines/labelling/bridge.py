@@ -42,5 +42,5 @@ NODES = [
         "reference_cells labels bridge gene_regions params:quality params:phenotypes params:adapt "
         "params:seed",
         "bridge_cells bridge_labels bridge_scores bridge_findings",
-    ).tag("bridge")
+    ).tag("only_if.bridge")
 ]

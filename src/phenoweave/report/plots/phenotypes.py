@@ -35,9 +35,10 @@ def plot_score_heat_map(scores: pd.DataFrame, *, sharpened: bool = False) -> Fig
         max(1.5, ROW_HEIGHT * scores.shape[1]) + 0.75 * text_width(names) + 0.5,
     )
     axes = figure.subplots()
-    paint = {"cmap": "Reds", "vmin": 0} if sharpened else {"cmap": DIVERGING, "vmin": -1}
+    limit = max(1, np.quantile(scores.abs(), 0.995))
+    paint = {"cmap": "Reds", "vmin": 0} if sharpened else {"cmap": DIVERGING, "vmin": -limit}
     image = axes.imshow(
-        np.vstack(columns).T, aspect="auto", interpolation="nearest", vmax=1, **paint
+        np.vstack(columns).T, aspect="auto", interpolation="nearest", vmax=limit, **paint
     )
     axes.vlines(
         np.arange(1, len(names)) * width - 0.5, -0.5, scores.shape[1] - 0.5, "white", lw=1.5
@@ -74,6 +75,7 @@ def plot_scores_by_group(summary: pd.DataFrame, *, most: int = 8) -> Figure:
         axes.hlines(at, own.lower_quartile, own.upper_quartile, SERIES[0], lw=6)
         axes.plot(own["median"], at, "|", color="white", ms=6, mew=1.5)
         axes.set_title(name, fontsize=8)
+        axes.tick_params(labelsize=8)
     for axes in grid[len(shown) :]:
         axes.remove()
     grid[0].set_yticks(range(len(groups)), groups, fontsize=8)

@@ -9,6 +9,7 @@ from benchmarks.job import Job, Trial
 
 COMPONENTS = 50
 WARM_UP_CELLS = 300
+STOCK_EPOCHS, TIMED_EPOCHS = 400, 2
 
 
 def _ours(trial: Trial, modality: str, components: int) -> dict[str, float]:
@@ -103,6 +104,97 @@ def scanpy_covariance(trial: Trial) -> dict[str, float]:
     return _scanpy_pca(trial, "covariance_eigh", dense=True)
 
 
+def _scvi_input(trial: Trial, modality: str):
+    from phenoweave.embedding import networks  # noqa: F401  (neither side pays for the import)
+    from phenoweave.io import open_source
+
+    return open_source(simulated(trial, modality=modality)).take()
+
+
+def _our_scvi(trial: Trial, modality: str) -> dict[str, float]:
+    from phenoweave.embedding import fit_embedding
+    from phenoweave.parameters.embedding import EmbeddingOptions
+
+    cells = _scvi_input(trial, modality)
+    fit_embedding(cells.take(slice(WARM_UP_CELLS)), "scvi", EmbeddingOptions(epochs=1), seed=0)
+    with trial.timed():
+        embedding = fit_embedding(cells, "scvi", seed=trial.seed)
+        scores = embedding.transform(cells)[modality]
+    np.save(trial.scratch / f"{modality}-features.npy", embedding.encoders[modality].inputs.columns)
+    return {"macro F1": _half_split_f1(scores, cells.obs["cell_type"])}
+
+
+def _stock_scvi(trial: Trial, modality: str) -> dict[str, float]:
+    """Time a few epochs on the features that we chose, and extrapolate to the default schedule."""
+    import anndata
+    import scvi
+
+    counts = _scvi_input(trial, modality).assays[modality].matrix
+    data = anndata.AnnData(counts[:, np.load(trial.scratch / f"{modality}-features.npy")])
+    scvi.model.SCVI.setup_anndata(data)
+    model = scvi.model.SCVI(data, n_latent=35)
+    model.train(1, enable_progress_bar=False)
+    with trial.timed():
+        model.train(TIMED_EPOCHS, enable_progress_bar=False)
+    trial.seconds *= STOCK_EPOCHS / TIMED_EPOCHS
+    return {"epochs timed": TIMED_EPOCHS}
+
+
+def our_scvi_rna(trial: Trial) -> dict[str, float]:
+    return _our_scvi(trial, "rna")
+
+
+def stock_scvi_rna(trial: Trial) -> dict[str, float]:
+    return _stock_scvi(trial, "rna")
+
+
+def our_scvi_atac(trial: Trial) -> dict[str, float]:
+    return _our_scvi(trial, "atac")
+
+
+def stock_scvi_atac(trial: Trial) -> dict[str, float]:
+    return _stock_scvi(trial, "atac")
+
+
+def _scvi_quality(trial: Trial, training: str) -> dict[str, float]:
+    """One whole fit on 3,000 real cells, scored on 6,000 others."""
+    import torch
+
+    from phenoweave.embedding import fit_embedding
+    from phenoweave.embedding.networks import train_network
+    from phenoweave.embedding.variational import training_epochs
+    from phenoweave.io import open_source
+    from phenoweave.modalities import MODALITIES
+    from phenoweave.parameters.embedding import EmbeddingOptions
+
+    cells = open_source(trial.data / "kang_ifnb.h5ad").take()
+    cells = cells.take(np.random.default_rng(0).permutation(len(cells))[:9000])
+    genes = fit_embedding(cells.take(slice(3000)), seed=0).encoders["rna"].inputs.columns
+    counts, labels = cells.assays["rna"].matrix[:, genes], np.asarray(cells.obs["cell_type"], str)
+    options = EmbeddingOptions(training=training)
+    epochs = training_epochs(3000, MODALITIES["rna"], options)
+    with trial.timed():
+        module = train_network("scVI", counts[:3000], np.zeros(3000), options, epochs, trial.seed)
+    x = torch.tensor(counts.toarray())
+    with torch.no_grad():
+        z = module.z_encoder(x.log1p(), None)[0].loc
+        shares = module.decoder.px_scale_decoder(module.decoder.px_decoder(z, None))
+    return {
+        "macro F1": _macro_f1(z[:3000].numpy(), labels[:3000], z[3000:].numpy(), labels[3000:]),
+        "log-likelihood per count": float(x[3000:].xlogy(shares[3000:]).sum() / x[3000:].sum()),
+    }
+
+
+def our_scvi_quality(trial: Trial) -> dict[str, float]:
+    return _scvi_quality(trial, "fast")
+
+
+def stock_scvi_quality(trial: Trial) -> dict[str, float]:
+    return _scvi_quality(trial, "stock")
+
+
+EXTRAPOLATED = f"scvi-tools, extrapolated from {TIMED_EPOCHS} epochs"
+
 JOBS = {
     "lsi": Job("TF-IDF and LSI", our_lsi, {"muon": muon_lsi}, target=5),
     "pca": Job(
@@ -110,5 +202,15 @@ JOBS = {
         our_pca,
         {"scanpy, sparse ARPACK": scanpy_arpack, "scanpy, dense covariance": scanpy_covariance},
         target=2,
+    ),
+    "scvi_rna": Job("scVI on genes", our_scvi_rna, {EXTRAPOLATED: stock_scvi_rna}, target=10),
+    "scvi_atac": Job("scVI on peaks", our_scvi_atac, {EXTRAPOLATED: stock_scvi_atac}, target=10),
+    "scvi_quality": Job(
+        "scVI on 3,000 cells of Kang et al., whole fits",
+        our_scvi_quality,
+        {"scvi-tools": stock_scvi_quality},
+        target=10,
+        sizes=("small",),
+        needs_data=True,
     ),
 }

@@ -42,7 +42,7 @@ def paired():
 
 @pytest.fixture(scope="session")
 def accuracy():
-    """How well the nearest type's mean, among the first 200 of ``paired``, finds the others' type."""
+    """How often the last 100 of ``paired`` lie nearest to their type's mean in the others."""
 
     def score(fitted, projected):
         types = np.arange(300) % 3

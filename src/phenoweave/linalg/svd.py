@@ -110,9 +110,9 @@ def _lanczos(
 
     rng = np.random.default_rng(seed)
     most = min(size, k + _MOST_STEPS * WIDTH)
-    basis = np.empty((most, size), dtype)
+    basis: np.ndarray = np.empty((most, size), dtype)
     projected = np.zeros((most, most))
-    block = rng.standard_normal((size, WIDTH)).astype(dtype)
+    block: np.ndarray = rng.standard_normal((size, WIDTH)).astype(dtype)
     check_at = 2 * k
     for start in range(0, most, WIDTH):
         stop = min(start + WIDTH, most)

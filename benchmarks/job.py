@@ -6,6 +6,7 @@ module imports phenoweave and its peers inside the functions that use them.
 
 import importlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -37,6 +38,17 @@ class Trial:
         self.seconds += time.perf_counter() - start
         status = Path("/proc/self/status").read_text()
         self.peak_mib = max(self.peak_mib, int(status.split("VmHWM:")[1].split()[0]) / 1024)
+
+    def command(self, *arguments: object, folder: Path = ROOT) -> float:
+        """Time a whole command, and note the peak of its largest process. Returns its seconds."""
+        start = time.perf_counter()
+        process = subprocess.Popen([*map(str, arguments)], cwd=folder, stdout=sys.stderr)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise subprocess.CalledProcessError(status, process.args)
+        self.seconds += (seconds := time.perf_counter() - start)
+        self.peak_mib = max(self.peak_mib, usage.ru_maxrss / 1024)
+        return seconds
 
 
 # Loads its input, warms up, does the work inside ``trial.timed()`` and returns quality figures.

@@ -53,8 +53,8 @@ class RunHooks:
         self._bar.set_description_str(node.short_name.replace("_", " ").capitalize())
 
     @hook_impl
-    def after_node_run(self, node: Node, outputs: dict[str, Any]) -> None:
-        self._run.node_finished(node)
+    def after_node_run(self, node: Node, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+        self._run.node_finished(node, inputs)
         if estimate := outputs.get("study_estimate"):
             tqdm.write(" ".join(estimate.notes))
 

@@ -30,13 +30,11 @@ def write_page(overview: Overview, sections: Sequence[Rendered]) -> str:
         "image": lambda x: isinstance(x, Image),
         "table": lambda x: isinstance(x, Table),
     }
-    pages.filters |= {"inline": _inline, "cell": _cell}
+    pages.filters |= {"inline": _inline, "cell": _cell, "corner": _corner}
     return pages.get_template("report.html").render(
         overview=overview,
         sections=sections,
         status_colours=STATUS_COLOURS,
-        max_rows=MAX_ROWS,
-        max_columns=MAX_COLUMNS,
     )
 
 
@@ -45,6 +43,10 @@ def _inline(image: Image) -> str:
     picture = PIL.Image.open(BytesIO(image.files["png"].data)).convert("RGB")
     picture.quantize(method=PIL.Image.Quantize.FASTOCTREE).save(buffer := BytesIO(), format="png")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _corner(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[:MAX_ROWS, :MAX_COLUMNS]
 
 
 def _cell(value: object) -> str:

@@ -50,7 +50,7 @@ class JobConfigLoader(OmegaConfigLoader):
         except MissingConfigException as error:
             known = sorted(p.name for p in Path(self.conf_source).iterdir() if p.is_dir())
             raise InputError(
-                f"There is no environment {self.env!r}. Give --env one of {listing(known, limit=20)}."
+                f"There is no environment {self.env!r}. --env takes {listing(known, limit=20)}."
             ) from error
         blank = [key for key, value in self.typed.items() if value == ""]
         if blank:

@@ -74,11 +74,13 @@ class WorkspaceRun:
             if on_disk.datasets.pop(name, None):
                 on_disk.write(self.config.workspace)
 
-    def node_finished(self, node: Node) -> None:
+    def node_finished(self, node: Node, inputs: Mapping[str, Any]) -> None:
         """Outputs inherit the origins of the node's inputs."""
         origins = {key: v for name in node.inputs for key, v in self._origins[name].items()}
-        if "bridge" in node.tags and not len(self.catalog.load("bridge")):
-            origins = self._origins["bridge"]  # an empty result, whatever its settings were
+        # A node tagged ``only_if.INPUT`` does nothing without that input, whatever its others are.
+        for name, value in inputs.items():
+            if f"only_if.{name.removeprefix('params:')}" in node.tags and not len(value):
+                origins = self._origins[name]
         for name in node.outputs:
             ignored = self._metadata(name).get("ignores", ())
             self._origins[name] = {key: v for key, v in origins.items() if key not in ignored}

@@ -13,7 +13,8 @@ def create_pipeline() -> Pipeline:
         train=[
             step(
                 nodes.filter_cells,
-                "reference params:label label_table params:ignore_labels params:quality params:seed",
+                "reference params:label label_table params:ignore_labels params:quality "
+                "params:seed",
                 "reference_cells quality_findings",
             )
         ],

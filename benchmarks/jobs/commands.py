@@ -1,0 +1,246 @@
+"""Whole commands through each interface, from a few thousand cells to a million."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.inputs import SHAPES, simulated
+from benchmarks.job import ROOT, Job, Trial
+
+KEDRO = (Path(sys.executable).with_name("kedro"), "run")
+INSTALLED = (Path(sys.executable).with_name("phenoweave"),)
+MANY = {"small": 100_000, "large": 1_000_000}
+
+SCRIPT = """
+import sys, phenoweave as pw
+reference, query, out = map(str, sys.argv[1:])
+reference, query = pw.read(reference), pw.read(query)
+pw.Annotator().fit(reference, label="cell_type").predict(query).to_csv(out + "/annotations.csv")
+pw.PhenotypeSpace().fit(reference, label="cell_type").transform(query).to_csv(out + "/scores.csv")
+"""
+
+# The least that a tracked Kedro project does: one node, one MLflow run.
+EMPTY_PROJECT = {
+    "pyproject.toml": (
+        '[tool.kedro]\npackage_name = "empty"\nproject_name = "empty"\n'
+        'kedro_init_version = "1.7.0"\n'
+    ),
+    "conf/base/catalog.yml": "",
+    "conf/base/parameters.yml": "",
+    "conf/local/.gitkeep": "",
+    "src/empty/__init__.py": "",
+    "src/empty/settings.py": """
+import os
+os.environ.update(KEDRO_DISABLE_TELEMETRY="true", MLFLOW_DISABLE_TELEMETRY="true")
+DISABLE_HOOKS_FOR_PLUGINS = ("kedro-viz",)
+""",
+    "src/empty/pipeline_registry.py": """
+from kedro.pipeline import Node, Pipeline
+
+def track():
+    import mlflow
+    mlflow.set_tracking_uri("sqlite:///mlflow.db")
+    with mlflow.start_run():
+        return mlflow.log_param("key", 1)
+
+def register_pipelines():
+    return {"__default__": Pipeline([Node(track, None, "logged")])}
+""",
+}
+
+
+def flags(trial: Trial, name: str, pipelines: str = "__default__", **params: object) -> list[str]:
+    """A run in the workspace of this name, tracked in the scratch folder."""
+    store = f"sqlite:///{trial.scratch}/mlflow.db"
+    params |= {"workspace": trial.scratch / name, "tracking.uri": store}
+    return ["--pipelines", pipelines, "--params", ",".join(f"{k}={v}" for k, v in params.items())]
+
+
+def fresh(trial: Trial, name: str = "run") -> str:
+    """An empty workspace, so that no partition is reused."""
+    shutil.rmtree(trial.scratch / name, ignore_errors=True)
+    return name
+
+
+def trained(trial: Trial) -> Path:
+    """A saved model of the small reference. Making it also makes the tracking store."""
+    small = Trial("small", trial.seed, trial.scratch, None)
+    model = trial.scratch / f"trained-{trial.seed}" / "results" / "model.phenoweave"
+    if not model.exists():
+        run = flags(
+            trial,
+            model.parents[1].name,
+            "train",
+            reference=cells(small, 2_000, "reference"),
+            label="cell_type",
+        )
+        small.command(*KEDRO, *run)
+    return model
+
+
+def cells(trial: Trial, count: int, role: str = "query") -> Path:
+    """A gzip-compressed h5ad of simulated RNA, written by another process to keep this one small."""
+    path = trial.scratch / f"{count}-{trial.seed}-{role}.h5ad"
+    if not path.exists():
+        call = f"write_cells({str(path)!r}, {count}, {role!r}, {trial.seed})"
+        subprocess.run(
+            [sys.executable, "-c", f"from {__name__} import *; {call}"], cwd=ROOT, check=True
+        )
+    return path
+
+
+def write_cells(path: str, count: int, role: str, seed: int) -> None:
+    import anndata
+    import h5py
+    import pandas as pd
+
+    from phenoweave.io import atomic
+    from phenoweave.parameters.simulation import SimulationOptions
+    from phenoweave.simulation import Experiment
+
+    options = SimulationOptions(cells=count, query_cells=count, genes=SHAPES["small"][1], peaks=0)
+    experiment = Experiment(options, role=role, seed=seed)
+    packing = {"compression": "gzip", "compression_opts": 1, "chunks": (2**16,)}
+    with atomic(path) as draft:
+        var = pd.DataFrame(index=experiment.panels["rna"].names)
+        anndata.AnnData(obs=experiment.obs, var=var).write_h5ad(draft, compression="gzip")
+        with h5py.File(draft, "r+") as file:
+            blocks = iter(experiment.blocks("rna"))
+            first = packing | {"indptr_dtype": "int64", "maxshape": (None,)}
+            anndata.io.write_elem(file, "X", next(blocks), dataset_kwargs=first)
+            for block in blocks:
+                anndata.io.sparse_dataset(file["X"]).append(block)
+
+
+def accuracy(table: Path, query: Path) -> dict[str, float]:
+    import anndata
+    import h5py
+    import pandas as pd
+    from sklearn.metrics import f1_score
+
+    with h5py.File(query) as file:
+        truth = anndata.io.read_elem(file["obs/cell_type"])
+    called = pd.read_csv(table, usecols=["best_label"])["best_label"]
+    return {"macro F1": f1_score(truth, called, labels=truth.categories, average="macro")}
+
+
+def main_job(trial: Trial, command: tuple) -> dict[str, float]:
+    trained(trial)
+    query = simulated(trial, "query")
+    run = flags(trial, fresh(trial), reference=simulated(trial), label="cell_type", query=query)
+    trial.command(*command, *run)
+    return accuracy(trial.scratch / "run/results/annotations.csv", query)
+
+
+def through_kedro(trial: Trial) -> dict[str, float]:
+    return main_job(trial, KEDRO)
+
+
+def through_the_command(trial: Trial) -> dict[str, float]:
+    return main_job(trial, INSTALLED)
+
+
+def through_python(trial: Trial) -> dict[str, float]:
+    query = simulated(trial, "query")
+    trial.command(sys.executable, "-c", SCRIPT, simulated(trial), query, trial.scratch)
+    return accuracy(trial.scratch / "annotations.csv", query)
+
+
+def annotate(
+    trial: Trial, count: int, command: tuple = KEDRO, **params: object
+) -> dict[str, float]:
+    model, query = trained(trial), cells(trial, count)
+    trial.command(
+        *command, *flags(trial, fresh(trial), "annotate", model=model, query=query, **params)
+    )
+    return accuracy(trial.scratch / "run/results/annotations.csv", query)
+
+
+def annotate_few(trial: Trial) -> dict[str, float]:
+    return annotate(trial, 3_000)
+
+
+def annotate_few_installed(trial: Trial) -> dict[str, float]:
+    return annotate(trial, 3_000, INSTALLED)
+
+
+def empty_run(trial: Trial) -> dict[str, float]:
+    project = trial.scratch / "empty"
+    for name, text in EMPTY_PROJECT.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
+    subprocess.run(KEDRO, cwd=project, check=True, capture_output=True)  # makes the store
+    trial.command(*KEDRO, folder=project)
+    return {}
+
+
+def annotate_many(trial: Trial) -> dict[str, float]:
+    return annotate(trial, MANY[trial.size], **{"outputs.annotated_copy": False})
+
+
+def annotate_many_with_copy(trial: Trial) -> dict[str, float]:
+    return annotate(trial, MANY[trial.size])
+
+
+def read_many(trial: Trial) -> dict[str, float]:
+    import anndata
+
+    path = cells(trial, MANY[trial.size])
+    with trial.timed():
+        data = anndata.read_h5ad(path)
+    return {"values per cell": data.X.nnz / data.n_obs}
+
+
+def train_on_many(trial: Trial) -> dict[str, float]:
+    trained(trial)
+    query, reference = cells(trial, 3_000), cells(trial, MANY[trial.size] // 2, "reference")
+    run = flags(trial, fresh(trial), reference=reference, label="cell_type", query=query)
+    trial.command(*KEDRO, *run)
+    return accuracy(trial.scratch / "run/results/annotations.csv", query)
+
+
+def each_pipeline(trial: Trial) -> dict[str, float]:
+    from phenoweave.pipelines import PIPELINES
+
+    count = MANY[trial.size] // 20
+    inputs = {"reference": cells(trial, count, "reference"), "query": cells(trial, count)}
+    name = fresh(trial)
+    return {
+        f"{pipeline} s": trial.command(*KEDRO, *flags(trial, name, pipeline, **inputs))
+        for pipeline in PIPELINES
+    }
+
+
+def paper_sized(trial: Trial) -> dict[str, float]:
+    shape = {"simulation.cells": 10_000, "simulation.genes": 36_000, "simulation.peaks": 108_000}
+    trial.command(*KEDRO, *flags(trial, fresh(trial), seed=trial.seed, **shape))
+    return {}
+
+
+JOBS = {
+    "main_job": Job(
+        "Train, annotate and score, whole command: `kedro run`",
+        through_kedro,
+        {
+            "the installed command": through_the_command,
+            "Python, no study or report": through_python,
+        },
+    ),
+    "annotate_few": Job(
+        "Annotate 3,000 cells with a saved model, whole command",
+        annotate_few,
+        {"the installed command": annotate_few_installed, "an empty tracked run": empty_run},
+        sizes=("small",),
+    ),
+    "annotate_many": Job(
+        "Annotate 100,000 or 1,000,000 compressed cells, whole command",
+        annotate_many,
+        {"with the annotated copy": annotate_many_with_copy, "anndata, reading only": read_many},
+    ),
+    "train_on_many": Job("The whole job from 50,000 or 500,000 reference cells", train_on_many),
+    "each_pipeline": Job("Each pipeline alone, on 5,000 or 50,000 unlabelled cells", each_pipeline),
+    "paper_sized": Job(
+        "The default run on 10,000 × (36,000 + 108,000), no labels", paper_sized, sizes=("large",)
+    ),
+}

@@ -1,0 +1,81 @@
+import hashlib
+import socket
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from phenoweave.tracking.runs import metric_name
+
+
+@pytest.fixture(scope="module")
+def uri(finished):
+    return f"sqlite:///{finished.parent}/mlflow.db"
+
+
+@pytest.fixture(scope="module")
+def runs(uri):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(uri)
+    found = client.search_runs([client.get_experiment_by_name("phenoweave").experiment_id])
+    (parent,) = [run for run in found if "mlflow.parentRunId" not in run.data.tags]
+    return client, parent, [run for run in found if run is not parent]
+
+
+def test_a_run_records_its_settings_inputs_and_figures(runs, files):
+    client, parent, _ = runs
+    assert parent.info.status == "FINISHED"
+    assert parent.info.run_name == "reference.h5mu → query.h5mu · grid.replicates=3"
+    assert parent.data.params["label"] == "kind+condition"
+    assert parent.data.metrics["query_cells"] == 150
+    digest = hashlib.sha256((files / "reference.h5mu").read_bytes()).hexdigest()
+    assert parent.data.tags["sha256.reference"] == digest
+    artifacts = {file.path for file in client.list_artifacts(parent.info.run_id)}
+    assert artifacts >= {"figures", "report.html", "metrics.csv"}
+
+
+def test_children_hold_each_configurations_median(runs, finished):
+    metrics = pd.read_csv(finished / "results" / "metrics.csv").query("metric == 'macro_f1'")
+    expected = metrics.groupby("modalities")["value"].median().to_dict()
+    found = {run.data.params["modalities"]: run.data.metrics["macro_f1"] for run in runs[2]}
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_registered_model_gives_the_same_labels_in_a_new_process(uri, finished, files):
+    script = f"""
+import mlflow
+mlflow.set_tracking_uri({uri!r})
+model = mlflow.pyfunc.load_model("models:/phenoweave/latest")
+print(list(model.predict({str(files / "query.h5mu")!r})["confidence"]))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    expected = pd.read_csv(finished / "results" / "annotations.csv")["confidence"]
+    assert done.stdout.splitlines()[-1] == str(list(expected))
+    assert not list(finished.parent.glob("mlartifacts/**/*.pkl"))
+
+
+def test_a_tracker_that_is_down_costs_no_results(kedro_run, files, tmp_path):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # bound and not listening, so connections are refused
+        address = f"http://user:secret@127.0.0.1:{ours.getsockname()[1]}"
+        tracking = {"tracking.enabled": True, "tracking.uri": address}
+        run = kedro_run(
+            tmp_path, pipelines="preprocessing", reference=files / "query.h5mu", **tracking
+        )
+    assert "not tracked" in run.stderr
+    assert (tmp_path / "results" / "tables" / "quality_control.csv").exists()
+    assert "secret" not in run.output + "".join(p.read_text() for p in tmp_path.rglob("*.json"))
+
+
+@given(st.text(min_size=1, max_size=12))
+def test_any_label_makes_a_valid_metric_name(label):
+    from mlflow.utils.validation import _validate_metric_name
+
+    _validate_metric_name(name := metric_name(f"f1 of {label}"))
+    assert name != metric_name(f"f1 of {label}+")

@@ -1,0 +1,113 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from phenoweave import io
+from phenoweave.pipelines.evaluation import reporting
+
+
+def results(workspace):
+    folder = workspace / "results"
+    return {
+        p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()
+    }
+
+
+def test_a_conflicting_setting_is_refused_with_what_to_rerun(kedro_run, workspace):
+    message = kedro_run(
+        workspace, pipelines="evaluation", ok=False, **{"grid.replicates": 4}
+    ).stderr
+    assert "grid.replicates was 3 and is now 4" in message
+    assert "--pipelines labelling,embedding,supervised_annotation" in message
+
+
+def test_a_changed_input_is_refused_but_a_touched_or_missing_one_is_not(kedro_run, files, tmp_path):
+    reference = Path(shutil.copy(files / "reference.h5mu", tmp_path))
+    kedro_run(tmp_path / "a", pipelines="preprocessing", reference=reference, label="kind")
+    reference.touch()
+    kedro_run(tmp_path / "a", pipelines="labelling")
+    reference.unlink()
+    kedro_run(tmp_path / "a", pipelines="labelling")
+    shutil.copy(files / "query.h5mu", reference)
+    message = kedro_run(tmp_path / "a", pipelines="labelling", ok=False).stderr
+    assert "the reference file has changed" in message
+    assert "--pipelines preprocessing" in message
+
+
+def test_a_pipeline_without_its_upstream_says_what_to_run(kedro_run, tmp_path):
+    message = kedro_run(tmp_path, pipelines="embedding", ok=False).stderr
+    assert "--pipelines preprocessing,labelling" in message
+
+
+def test_settings_of_annotation_need_no_retraining(kedro_run, workspace):
+    before = results(workspace)
+    changed = {"adapt": False, "annotator.min_confidence": 0.9999}
+    kedro_run(workspace, pipelines="annotate", **changed)
+    after = results(workspace)
+    assert after["annotations.csv"] != before["annotations.csv"]
+    assert all(after[name] == before[name] for name in ("model.phenoweave", "metrics.csv"))
+
+
+def test_a_new_reference_inherits_nothing_and_withdraws_stale_results(kedro_run, workspace, files):
+    kedro_run(workspace, pipelines="preprocessing", reference=files / "query.h5mu")
+    assert set(results(workspace)) == {"manifest.json", "tables/quality_control.csv"}
+    settings = json.loads((workspace / "workspace.json").read_text())["settings"]
+    assert {key for key, value in settings.items() if value} == {"reference"}
+    assert len(list(workspace.glob("07_model_output/annotations.state/*/annotations.csv"))) == 1
+
+
+def test_a_failed_run_changes_nothing_and_leaves_no_mixture(kedro_run, workspace, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = results(workspace)
+    with monkeypatch.context() as patch:
+        patch.setattr(reporting, "write_page", full_disk)
+        message = kedro_run(workspace, pipelines="annotate", ok=False, adapt=False).stderr
+    assert "No space left" in message
+    assert results(workspace) == before
+    kedro_run(workspace, pipelines="evaluation")  # reads the finished run's versions
+    assert results(workspace)["report.html"] == before["report.html"]
+
+
+def test_finished_replicates_are_not_computed_again(kedro_run, workspace):
+    lost, *kept = workspace.glob("05_model_input/replicate_embeddings/*.state")
+    content, times = lost.read_bytes(), [path.stat().st_mtime_ns for path in kept]
+    lost.unlink()
+    kedro_run(workspace, pipelines="embedding")
+    assert lost.read_bytes() == content
+    assert [path.stat().st_mtime_ns for path in kept] == times
+
+
+def test_a_second_run_on_one_workspace_is_turned_away(kedro_run, workspace):
+    with FileLock(workspace / ".lock"):
+        assert "Another run is using" in kedro_run(workspace, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    "place", ["results/annotated.h5mu", "02_intermediate/reference_cells.h5mu"]
+)
+def test_an_input_that_the_run_would_replace_is_refused(kedro_run, workspace, place):
+    assert "could be replaced" in kedro_run(workspace, ok=False, query=workspace / place).stderr
+
+
+def test_an_earlier_model_can_annotate(kedro_run, workspace):
+    first, (version,) = results(workspace), (workspace / "06_models/model.phenoweave").iterdir()
+    kedro_run(
+        workspace, pipelines="supervised_annotation", **{"annotator.classifier": "discriminant"}
+    )
+    kedro_run(workspace, pipelines="preprocessing", label="lineage")
+    kedro_run(workspace, "--load-versions", f"model:{version.name}", pipelines="annotate")
+    now = results(workspace)
+    assert all(now[name] == first[name] for name in ("model.phenoweave", "annotations.csv"))
+    assert io.load_state(workspace / "results/model.phenoweave").phenotype_space
+
+
+@pytest.mark.parametrize(("text", "expected"), [('{"format": 2}', "Upgrade"), ("{", "damaged")])
+def test_a_record_that_cannot_be_read_is_named(kedro_run, tmp_path, text, expected):
+    (tmp_path / "workspace.json").write_text(text)
+    assert expected in kedro_run(tmp_path, ok=False).stderr

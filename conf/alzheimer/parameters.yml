@@ -15,5 +15,8 @@ quality:
   rna: {min_features: 500, max_features: 9999, max_counts: 24999}
   atac: {min_features: 2000, max_features: 25000, min_counts: 4000, max_counts: 40000}
 
+embedding:
+  selection: paper
+
 grid:
   embeddings: paper_pca+scvi

@@ -19,6 +19,10 @@ labelling:
   graph: muon
   resolution: 1
   rule: overlap
+  least_evidence: 0 # the paper names every cluster
+
+embedding:
+  selection: paper
 
 grid:
   embeddings: paper_pca+scvi

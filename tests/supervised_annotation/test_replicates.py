@@ -16,7 +16,12 @@ from phenoweave.simulation import simulate
 from phenoweave.state import fingerprint
 from phenoweave.supervised_annotation import replicates
 from phenoweave.supervised_annotation.classifiers import CLASSIFIERS, fit_classifier
-from phenoweave.supervised_annotation.grid import Configuration, list_configurations, study_labels
+from phenoweave.supervised_annotation.grid import (
+    Configuration,
+    expected_seconds,
+    list_configurations,
+    study_labels,
+)
 
 PAIRED = {"rna": "counts", "atac": "counts"}
 SETS = ("rna",), ("rna", "atac")
@@ -93,6 +98,18 @@ def test_the_grids_of_the_two_studies():
     }
     ready_made = list_configurations("full", GridOptions(), dict.fromkeys(PAIRED, "embedded"))
     assert {c.embedding for c in ready_made} == {"linear"}
+
+
+def test_the_expected_time_follows_the_grid(cells):
+    def seconds(study, **grid):
+        options = GridOptions(**grid)
+        labels = study_labels(cells.obs[["cell_type"]], cells.obs, options)
+        splits = draw_splits(labels, options, study=study, seed=0)
+        configurations = list_configurations(study, options, cells.scales)
+        return expected_seconds(configurations, splits, labels, cells, EmbeddingOptions())
+
+    assert 0 < seconds("quick") < seconds("full", embeddings="linear") < seconds("full")
+    assert seconds("full", replicates=20) == pytest.approx(2 * seconds("full"))
 
 
 def test_each_further_modality_is_paired_with_the_first():

@@ -7,6 +7,7 @@ that a million cells take seconds to write and cost as much to read as any other
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,13 +21,19 @@ REFERENCE = {"small": 60_000, "large": 500_000}
 
 
 def _simulated(trial: Trial, role: str, cells: int):
+    import numpy as np
+
     from phenoweave.parameters.simulation import SimulationOptions
     from phenoweave.simulation import simulate
 
     options = SimulationOptions(cells=cells, query_cells=cells, genes=GENES, peaks=0)
     data = simulate(options, role=role, seed=trial.seed)
-    data["rna"].obs = data.obs[["cell_type"]]
-    return data["rna"]
+    rna = data["rna"]
+    rna.obs = data.obs[["cell_type"]]
+    # About a thousand genes a cell, so that anndata can hold a million cells in 8 GB.
+    rna.X.data[:] = np.random.default_rng(trial.seed).binomial(rna.X.data.astype(int), 0.3)
+    rna.X.eliminate_zeros()
+    return rna
 
 
 def repeated(trial: Trial, role: str, cells: int) -> Path:
@@ -40,10 +47,9 @@ def repeated(trial: Trial, role: str, cells: int) -> Path:
     path = trial.scratch / f"repeated-{trial.seed}-{role}-{cells}.h5ad"
     if path.exists():
         return path
-    base = _simulated(trial, role, DISTINCT_CELLS)
+    base = _simulated(trial, role, min(cells + 100, DISTINCT_CELLS))
     with atomic(path) as draft, h5py.File(draft, "w") as file:
-        settings = {"compression": "gzip", "chunks": True, "maxshape": (None,)}
-        size = base.X.nnz * cells // DISTINCT_CELLS
+        size = base.X.nnz * cells // base.n_obs
         chunk = file.create_dataset(None, (size,), "f4", compression="gzip").chunks[0]
         period = base.X.nnz // chunk * chunk  # cuts one cell short
         starts = base.X.indptr[base.X.indptr < period].astype(np.int64)
@@ -51,7 +57,9 @@ def repeated(trial: Trial, role: str, cells: int) -> Path:
         indptr = copy * period + starts[row]
         for key in ("data", "indices"):
             values = getattr(base.X, key)[:period]
-            stored = file.create_dataset(f"X/{key}", data=values, **settings | {"chunks": (chunk,)})
+            stored = file.create_dataset(
+                f"X/{key}", data=values, chunks=(chunk,), maxshape=(None,), compression="gzip"
+            )
             packed = [stored.id.read_direct_chunk((at,))[1] for at in range(0, period, chunk)]
             stored.resize((indptr[-1],))
             for at in range(period, indptr[-1], chunk):
@@ -115,18 +123,68 @@ def csv_pandas(trial: Trial) -> dict[str, float]:
     return _write_scores(trial, lambda scores, path: scores.to_csv(path))
 
 
-def _command(trial: Trial, pipeline: str, **settings: object) -> None:
-    """Run the whole command, and record its time and peak memory in place of this process's."""
-    import os
+# Reports the peak memory of a command. A child's figure starts from that of its parent, so this
+# small process stands between the benchmark and the command.
+_MEASURED = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
+
+def _command(trial: Trial, pipeline: str, workspace: Path, **settings: object) -> None:
+    """Run the whole command, tracked, and record its time and peak memory."""
+    settings |= {"workspace": workspace, "tracking.uri": f"sqlite:///{workspace.parent}/mlflow.db"}
     params = ",".join(f"{key}={value}" for key, value in settings.items())
-    command = [sys.executable, "-m", "phenoweave", "--pipelines", pipeline, "--params", params]
+    command = [sys.executable, "-m", "kedro", "run", "--pipelines", pipeline, "--params", params]
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    trial.seconds, trial.peak_mib = time.perf_counter() - start, usage.ru_maxrss / 1024
+    peak = subprocess.check_output([sys.executable, "-c", _MEASURED, *command], cwd=ROOT)
+    trial.seconds, trial.peak_mib = time.perf_counter() - start, int(peak) / 1024
+
+
+def _train_and_annotate(trial: Trial, reference: int, query: int, *, copy: bool, timed: str):
+    import pandas as pd
+
+    from phenoweave.io import open_source
+    from phenoweave.metrics import macro_f1
+
+    cells = repeated(trial, "query", query)
+    with TemporaryDirectory(dir=trial.scratch) as folder:
+        trained, annotated = Path(folder, "trained"), Path(folder, "annotated")
+        other = replace(trial)
+        _command(
+            trial if timed == "train" else other,
+            "train",
+            trained,
+            reference=repeated(trial, "reference", reference),
+            label="cell_type",
+        )
+        _command(
+            trial if timed == "annotate" else other,
+            "annotate",
+            annotated,
+            query=cells,
+            model=trained / "results" / "model.phenoweave",
+            **{"outputs.annotated_copy": copy},
+        )
+        called = pd.read_csv(annotated / "results" / "annotations.csv")["best_label"]
+    return {"macro_f1": macro_f1(open_source(cells).obs["cell_type"], called)}
+
+
+def annotate(trial: Trial) -> dict[str, float]:
+    return _train_and_annotate(trial, 10_000, QUERY[trial.size], copy=False, timed="annotate")
+
+
+def annotate_with_copy(trial: Trial) -> dict[str, float]:
+    return _train_and_annotate(trial, 10_000, QUERY[trial.size], copy=True, timed="annotate")
+
+
+def only_read(trial: Trial) -> dict[str, float]:
+    return _anndata_read(trial, QUERY[trial.size])
+
+
+def train(trial: Trial) -> dict[str, float]:
+    return _train_and_annotate(trial, REFERENCE[trial.size], 20_000, copy=False, timed="train")
 
 
 JOBS = {
@@ -134,4 +192,11 @@ JOBS = {
         "Read a compressed h5ad, checked and by block", stream, {"anndata": stream_anndata}, 2
     ),
     "csv": Job("Write 30 scores per cell as CSV", csv, {"pandas": csv_pandas}, 2),
+    "million": Job(
+        "Annotate a compressed h5ad of 50,000 or 1,000,000 cells, whole command",
+        annotate,
+        {"anndata, only reading it": only_read, "with the annotated copy": annotate_with_copy},
+        0.5,
+    ),
+    "huge-reference": Job("Train on 60,000 or 500,000 cells, whole command", train),
 }

@@ -80,7 +80,7 @@ def trained(trial: Trial) -> Path:
 
 
 def cells(trial: Trial, count: int, role: str = "query") -> Path:
-    """A gzip-compressed h5ad of simulated RNA, written by another process to keep this one small."""
+    """A gzip-compressed h5ad of simulated RNA, written by another process to spare memory."""
     path = trial.scratch / f"{count}-{trial.seed}-{role}.h5ad"
     if not path.exists():
         call = f"write_cells({str(path)!r}, {count}, {role!r}, {trial.seed})"

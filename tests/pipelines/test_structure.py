@@ -118,7 +118,7 @@ def test_annotating_imports_no_heavy_library(root, workspace):
     script = f"""
 import sys
 from phenoweave.__main__ import main
-sys.argv[1:] = ["--pipelines", "annotate", "--params", "workspace={workspace},tracking.enabled=false"]
+sys.argv[1:] = ["--pipelines=annotate", "--params=workspace={workspace},tracking.enabled=false"]
 try:
     main()
 except SystemExit as stop:

@@ -33,7 +33,7 @@ class JobConfigLoader(OmegaConfigLoader):
             return self.job.model_dump(mode="json")
         if key == "catalog":
             values = self._catalog_values()
-            OmegaConf.register_new_resolver("job", values.__getitem__, replace=True)
+            OmegaConf.register_new_resolver("job", lambda name: values[name], replace=True)
         return super().__getitem__(key)
 
     @cached_property

@@ -40,6 +40,9 @@ class WorkspaceRun:
         self.pipeline, self.whole, self.version = pipeline, whole, version
         self.results = Results(config.workspace)
         self.record = Record()
+        stored = {IMPORTED, *(name for name in whole.datasets() if not name.startswith("param"))}
+        # Taken now, since Kedro forgets the entry of a dataset that is replaced.
+        self._entries = {name: catalog.config_resolver.resolve_pattern(name) for name in stored}
         self._current: Origins = {}
         self._origins: dict[str, Origins] = {}
         self._lock = FileLock(config.workspace / ".lock", timeout=0)
@@ -122,7 +125,7 @@ class WorkspaceRun:
         return Path(self._entry(name)["filepath"], version or self.record.datasets[name].version)
 
     def _entry(self, name: str) -> dict[str, Any]:
-        return self.catalog.config_resolver.resolve_pattern(name)
+        return self._entries.get(name, {})
 
     def _metadata(self, name: str) -> dict[str, Any]:
         return self._entry(name).get("metadata") or {}

@@ -14,7 +14,7 @@ class LabellingOptions(Options):
     """What is clustered: PCA and LSI components, or the paper's PCA of every modality."""
     components: PositiveInt = 30
     """Components per modality. The paper uses 50."""
-    neighbours: int = Field(15, ge=3, le=200)
+    neighbours: int = Field(default=15, ge=3, le=200)
     """Nearest neighbours of each cell in each modality."""
     graph: Literal["fast", "muon"] = "fast"
     """Who computes the weighted neighbours: phenoweave, or scanpy and muon as in the paper."""
@@ -24,6 +24,6 @@ class LabellingOptions(Options):
     rule: Literal["expression", "overlap"] = "expression"
     """How clusters are named: by the expression of each type's markers, or by the paper's overlap
     of markers with a cluster's top 100 genes, which confuses naive CD4 with naive CD8 T cells."""
-    least_evidence: float | None = Field(None, ge=0, le=1)
+    least_evidence: float | None = Field(default=None, ge=0, le=1)
     """A cluster whose best type scores below this stays `cluster N`. If not set: 0.3 for the
     expression rule and 0.1 for the overlap rule, and the run stops if the list does not fit."""

@@ -1,12 +1,14 @@
 import os
+import signal
 import time
 
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, get_worker
 
 import phenoweave as pw
-from phenoweave import cells
+from phenoweave.io import open_source
+from phenoweave.io.source import LazySource
 from phenoweave.parallel import map_tasks
 
 
@@ -27,34 +29,26 @@ def test_a_cluster_gives_the_local_results(kedro_run, workspace, finished, sched
         ).read_text()
 
 
-def test_killing_a_worker_loses_no_block(finished, files, scheduler, tmp_path, monkeypatch):
+def test_killing_a_worker_loses_no_block(finished, files, scheduler, tmp_path):
     model = pw.load_model(finished / "results" / "model.phenoweave")
     expected = model.predict(files / "query.h5mu")
     killed = tmp_path / "killed"
 
-    class Fatal(int):
-        """A block's first row, which kills the first worker that reads it."""
+    class Fatal(LazySource):
+        """Small blocks, the fourth of which kills the first worker that reads it."""
 
-        def __reduce__(self):
-            return arrive, (int(self), os.getpid())
+        def blocks(self, size=25):
+            return super().blocks(size)
 
-    def arrive(row, home):
-        from distributed import get_worker
+        def take(self, rows):
+            if isinstance(rows, slice) and rows.start == 75 and not killed.exists():
+                killed.touch()
+                get_worker()  # raises unless this is one
+                signal.raise_signal(signal.SIGKILL)
+            return super().take(rows)
 
-        if os.getpid() != home and not killed.exists() and get_worker():
-            killed.touch()
-            os.kill(os.getpid(), 9)
-        return row
-
-    def blocks(source, size=25):
-        return [
-            slice(Fatal(at) if at == 75 else at, at + size) for at in range(0, len(source), size)
-        ]
-
-    monkeypatch.setattr(cells.Source, "blocks", blocks)
-    pd.testing.assert_frame_equal(
-        model.predict(files / "query.h5mu", scheduler=scheduler), expected
-    )
+    query = Fatal(**vars(open_source(files / "query.h5mu")))
+    pd.testing.assert_frame_equal(model.predict(query, scheduler=scheduler), expected)
     assert killed.exists()
 
 

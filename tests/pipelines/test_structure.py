@@ -9,6 +9,7 @@ from kedro.framework.hooks import hook_impl
 from kedro.framework.session import KedroSession
 
 from phenoweave.parameters.job import CIRCUMSTANCES, Job, declared
+from phenoweave.parameters.preprocessing import Limits
 from phenoweave.pipeline_registry import register_pipelines
 from phenoweave.pipelines import PIPELINES
 from phenoweave.state import fingerprint
@@ -30,9 +31,9 @@ def whole():
     return register_pipelines()["__default__"]
 
 
-@pytest.fixture(scope="module")
-def catalog(kedro_run, root, finished):
-    with KedroSession.create(root, runtime_params={"workspace": finished}) as session:
+@pytest.fixture
+def catalog(root, workspace):
+    with KedroSession.create(root, runtime_params={"workspace": workspace}) as session:
         return session.load_context().catalog
 
 
@@ -68,6 +69,7 @@ def test_no_parameter_is_unused(root, whole):
     }
     source = "".join(path.read_text() for path in root.glob("src/**/*.py"))
     names = {key.rpartition(".")[2] for key, _ in declared()}
+    names -= set(Limits.model_fields)  # looked up by composed names
     assert [name for name in names if not re.search(rf"[.:\"]{name}\b", source)] == []
 
 

@@ -15,7 +15,8 @@ class AnnotatorModel(mlflow.pyfunc.PythonModel):
     def load_context(self, context: Any) -> None:
         self.annotator = phenoweave.load_model(context.artifacts["model"])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
+    # MLflow would take type hints for the schema of a list of rows.
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         if isinstance(model_input, pd.DataFrame):
             model_input = anndata.AnnData(model_input.set_axis(model_input.index.astype(str)))
         return self.annotator.predict(model_input, **(params or {}))

@@ -15,6 +15,7 @@ from phenoweave.pipelines.pending import Pending
 from phenoweave.preprocessing import find_column
 from phenoweave.state import fingerprint
 from phenoweave.supervised_annotation import AnnotationModel
+from phenoweave.supervised_annotation.bridge import fit_on_bridge
 from phenoweave.supervised_annotation.grid import Configuration
 from phenoweave.supervised_annotation.replicates import Predictions, classify_replicate
 
@@ -32,7 +33,10 @@ def fit_annotator(
 ) -> AnnotationModel:
     """Learn from the reference or, across a bridge, from the bridge's newly labelled cells."""
     if len(bridge):
-        reference, labels, batch = bridge, bridge_labels, None
+        cells = bridge.take()
+        return fit_on_bridge(
+            cells, bridge_labels, options, embedding=embedding, hierarchy=hierarchy, seed=seed
+        )
     return supervised_annotation.fit_annotator(
         reference.take(),
         labels,

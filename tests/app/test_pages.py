@@ -1,0 +1,103 @@
+"""The report, kedro-viz and MLflow in Chromium. Screenshots stay in each test's tmp_path."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.app
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page(tmp_path):
+    """A page whose requests go no further than this machine; those that try are noted."""
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.outside, page.errors = [], []
+        page.on("pageerror", lambda error: page.errors.append(error))
+        page.route(
+            lambda url: url.startswith("http") and "//127.0.0.1:" not in url,
+            lambda route: (page.outside.append(route.request.url), route.abort()),
+        )
+        yield page
+        page.screenshot(path=tmp_path / "page.png")
+        browser.close()
+
+
+@contextmanager
+def serving(program, *arguments, cwd):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [Path(sys.executable).with_name(program), *arguments, "--port", str(port)]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
+    server = subprocess.Popen(command, cwd=cwd, env=os.environ | quiet, start_new_session=True)
+    try:
+        for _ in range(240):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.5)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_the_report_answers_on_its_first_screen_and_sorts(page, finished):
+    report = finished / "results" / "report.html"
+    page.goto(report.as_uri())
+    for question in ("What was annotated", "How far", "second modality pay", "needs attention"):
+        expect(page.locator("header h2", has_text=question)).to_be_in_viewport()
+    assert page.locator("section h2").last.inner_text() == "Methods"
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+
+    table = page.locator("table", has=page.get_by_role("button", name="remaining")).first
+    for descending in (False, True):
+        table.get_by_role("button", name="removed").click()
+        removed = [int(text) for text in table.locator("td:nth-child(2)").all_inner_texts()]
+        assert removed == sorted(removed, reverse=descending)
+    assert page.locator("script").count() == 1  # a label is "<script>…"
+    assert (page.outside, page.errors) == ([], [])
+    assert report.stat().st_size < 10 * 2**20
+
+
+def test_kedro_viz_folds_the_pipelines_and_previews_a_table(page, root, workspace):
+    with serving(
+        "kedro", "viz", "run", "--no-browser", f"--params=workspace={workspace}", cwd=root
+    ) as url:
+        graph = page.request.get(f"{url}/api/main").json()
+        assert (graph["layers"][0], graph["layers"][-1]) == ("raw", "reporting")
+        page.goto(url)
+        expect(page.locator(".pipeline-node--modularPipeline")).to_have_count(6)
+        (annotations,) = [node["id"] for node in graph["nodes"] if node["name"] == "annotations"]
+        page.goto(f"{url}/?sid={annotations}")
+        expect(page.locator(".preview-table").get_by_text("best_label")).to_be_visible()
+
+
+def test_mlflow_compares_two_runs(page, kedro_run, files, tmp_path):
+    from mlflow import MlflowClient
+
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    for seed in (1, 2):
+        settings = {"tracking.enabled": True, "tracking.uri": uri, "seed": seed}
+        reference = files / "reference.h5mu"
+        kedro_run(tmp_path / "a", pipelines="train", reference=reference, label="kind", **settings)
+    runs = MlflowClient(uri).search_runs(["1"], "tags.pipelines = 'train'")
+    ids = ",".join(f'"{run.info.run_id}"' for run in runs)
+    with serving("mlflow", "ui", "--backend-store-uri", uri, "--workers=1", cwd=tmp_path) as url:
+        page.goto(f'{url}/#/compare-runs?runs=[{ids}]&experiments=["1"]')
+        for seed in (1, 2):
+            expect(page.get_by_text(f"reference.h5mu · train · seed={seed}").first).to_be_visible()
+        expect(page.get_by_text("held_out_macro_f1").last).to_be_attached()

@@ -45,6 +45,10 @@ class Shift:
     clusters: np.ndarray = field(default_factory=_nothing)
     novelty: np.ndarray = field(default_factory=_nothing)
 
+    def components(self, profiles: sparse.csr_matrix) -> np.ndarray:
+        """Cells × the sample's own components."""
+        return product(profiles, self.axes) - self.origin
+
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """Cells × types, from the cells' coordinates."""
         return log_density(squared_distances(points, self.centres) / self.spread, points.shape[1])
@@ -94,7 +98,7 @@ def classify(
     for at, (modality, discriminant) in enumerate(fused.discriminants.items()):
         points = discriminant.coordinates(profiles[modality])
         if sample and (shift := sample.shifts.get(modality)):
-            own = product(profiles[modality], shift.axes) - shift.origin
+            own = shift.components(profiles[modality])
             logits += (1 - shift.reliance) * trust[:, [at]] * shift.log_density(points)
             logits += shift.reliance * shares[:, [at]] * own_scores(own, shift.rule)
             novelty += shares[:, at] * shift.novelty[nearest_centre(own, shift.clusters)]

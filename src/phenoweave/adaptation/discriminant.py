@@ -12,7 +12,9 @@ from phenoweave.modalities import MODALITIES
 from phenoweave.parallel import map_tasks
 from phenoweave.state import stored
 
-MARKERS, GENOMIC_MARKERS = 1000, 5000  # a peak tells less than a gene
+MARKERS = 1000
+# More markers are taken until the average cell has this many. A peak tells less than a gene.
+DETECTED, GENOMIC_DETECTED = 100, 600
 MAX_DIMENSIONS = 64
 TAILS = 8  # the degrees of freedom of a type's Student distribution
 FEW_CELLS = 10  # a type of this size has half a say in what is pooled over types
@@ -91,17 +93,19 @@ def fit_discriminant(
 ) -> Discriminant:
     """Fit on the features ``shared``, and again without each fold. Fold -1 is never held out."""
     count, softening = codes.max() + 1, softening_of(assay)
-    shared = shared[assay.matrix.getnnz(axis=0)[shared] > 0]
+    detected = assay.matrix.getnnz(axis=0)
+    shared = shared[detected[shared] > 0]
     matrix = select_columns(assay.matrix, shared)
     types = np.where(np.diff(matrix.indptr) > 0, codes, -1)
     whole = profiles(matrix, np.ones(len(shared)), softening)
-    most = GENOMIC_MARKERS if MODALITIES[modality].genomic else MARKERS
+    enough = GENOMIC_DETECTED if MODALITIES[modality].genomic else DETECTED
+    detection = detected[shared] / (types >= 0).sum() / enough
 
     def fit(held: np.ndarray) -> tuple[np.ndarray, ...]:
         seen = np.where(held, -1, types)
         markers, weights = np.arange(len(shared)), np.ones(len(shared), np.float32)
         if softening is None:
-            markers, weights = _weighted_markers(group_sums(whole, seen, count), seen, most)
+            markers, weights = _weighted_markers(group_sums(whole, seen, count), seen, detection)
         cells = profiles(select_columns(matrix, markers), weights, softening)
         means, sampling, rule, offsets = _fit_scores(cells, seen, count)
         return (
@@ -144,11 +148,15 @@ def fit_discriminant(
 
 
 def _weighted_markers(
-    sums: np.ndarray, types: np.ndarray, most: int
+    sums: np.ndarray, types: np.ndarray, detection: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The strongest markers, with weights that keep abundant ones from ruling a cell's length."""
+    """The strongest markers, with weights that keep abundant ones from ruling a cell's length.
+
+    ``detection`` is each feature's share in as many detected markers as a cell should have.
+    """
     sizes = np.bincount(types[types >= 0], minlength=sums.shape[1])
-    markers = np.sort(np.argsort(-marker_strength(sums, sizes), kind="stable")[:most])
+    ranked = np.argsort(-marker_strength(sums, sizes), kind="stable")
+    markers = np.sort(ranked[: max(MARKERS, np.searchsorted(np.cumsum(detection[ranked]), 1))])
     squares = sums[1][:, markers] / sizes.clip(1)[:, None]
     return markers, ((squares.max(axis=0) + 0.1 * squares.mean()) ** -0.25).astype(np.float32)
 

@@ -1,8 +1,11 @@
 """How unlike the reference cells are, on a scale where 1 is the threshold of novelty."""
 
 import numpy as np
+from scipy import sparse
 
 from phenoweave.adaptation.discriminant import Discriminant, squared_distances
+from phenoweave.adaptation.markers import group_sums
+from phenoweave.linalg import column_moments
 
 LOG = []
 DOUBTFUL, NOVEL = 0.55, 1.0
@@ -19,9 +22,9 @@ def cell_misfit(discriminant: Discriminant, distances: np.ndarray) -> np.ndarray
 
 def cluster_misfit(
     discriminant: Discriminant,
-    profiles: np.ndarray,
+    profiles: sparse.csr_matrix,
     points: np.ndarray,
-    members: np.ndarray,
+    clusters: np.ndarray,
     memberships: np.ndarray,
     moved: np.ndarray,
 ) -> np.ndarray:
@@ -35,13 +38,14 @@ def cluster_misfit(
     Parameters
     ----------
     profiles, points : cells × markers, and the cells' coordinates.
-    members, memberships : cells × clusters (0 or 1), and cells × types.
+    clusters, memberships : each cell's cluster, and cells × types.
     moved : the types' centres in this sample.
     """
-    sizes = members.sum(axis=0)
-    average = (members / sizes).T.astype(np.float32)
-    types, seen, places = average @ memberships, average @ profiles, average @ points
-    variances = average @ np.einsum("cf,cf->c", profiles, profiles) - (seen**2).sum(axis=1)
+    sizes = np.bincount(clusters)
+    average = sparse.csr_matrix((1 / sizes[clusters], (clusters, np.arange(len(clusters)))))
+    types, places = average @ memberships, average @ points
+    seen, squares = group_sums(profiles, clusters, len(sizes)) / sizes[:, None]
+    variances = (squares - seen**2).sum(axis=1)
     seen, noise = _unit(seen, variances / (sizes - 1).clip(1))
     expected, doubt = _unit(types @ discriminant.means, types**2 @ discriminant.sampling)
     hosts = np.unique(types.argmax(axis=1), return_inverse=True)[1]
@@ -56,27 +60,27 @@ def cluster_misfit(
     astray = ((places - types @ moved) ** 2).sum(axis=1) / (discriminant.between + 1)
 
     def usual(values: np.ndarray) -> float:
-        return float(np.quantile(np.repeat(values, sizes.astype(int)), 0.25))
+        return float(np.quantile(np.repeat(values, sizes), 0.25))
 
     signs = np.array([unexplained, unexplained - best[hosts], faded, astray])
     platform = np.array([usual(unexplained), *[usual(plain) / apart] * 2, usual(astray)])
     signs /= 1 + 2 * usual(noise + doubt) / apart  # thin data proves less
-    LOG[:] = [(members.argmax(1), signs, platform, plain)]
+    LOG[:] = [(clusters, signs, platform, plain)]
     return np.maximum(WEIGHTS / (ALLOWANCES + platform) @ signs, (plain / FOREIGN) ** 4)
 
 
-def sample_misfit(discriminant: Discriminant, profiles: np.ndarray, shares: np.ndarray) -> float:
+def sample_misfit(
+    discriminant: Discriminant, profiles: sparse.csr_matrix, shares: np.ndarray
+) -> float:
     """How far a sample's mean profile is from the reference's, mixed in the same shares.
 
     It is a squared distance beyond sampling error, in units of that between types.
     """
-    means = np.array([profiles.mean(axis=0), shares @ discriminant.means])
-    errors = np.array(
-        [profiles.var(axis=0).sum() / len(profiles), shares**2 @ discriminant.sampling]
-    )
-    if (
-        not discriminant.softening
-    ):  # the mean of ready-made components is near 0: it has no direction
+    mean, variance = column_moments(profiles)
+    means = np.array([mean, shares @ discriminant.means])
+    errors = np.array([variance.sum() / profiles.shape[0], shares**2 @ discriminant.sampling])
+    # The mean of ready-made components is near 0, and so has no direction.
+    if not discriminant.softening:
         means, errors = _unit(means, errors)
     return max(((means[0] - means[1]) ** 2).sum() - errors.sum(), 0) / _apart(discriminant)
 

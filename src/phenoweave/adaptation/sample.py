@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from phenoweave.adaptation.classification import (
     Profiles,
@@ -25,7 +26,7 @@ from phenoweave.adaptation.structure import (
     principal_axes,
     small_clusters,
 )
-from phenoweave.linalg import row_sums
+from phenoweave.linalg import column_moments, row_sums
 
 FEWEST_CELLS = 10
 DRIFT_CELLS = 800
@@ -45,7 +46,7 @@ class _View:
 
     discriminant: Discriminant
     trust: float
-    profiles: np.ndarray
+    profiles: sparse.csr_matrix
     points: np.ndarray
 
 
@@ -60,9 +61,7 @@ def adapt_sample(
     views = {}
     for modality, weight in trust.items():
         discriminant, matrix = fused.discriminants[modality], profiles[modality]
-        views[modality] = _View(
-            discriminant, weight, matrix.toarray(), discriminant.coordinates(matrix)
-        )
+        views[modality] = _View(discriminant, weight, matrix, discriminant.coordinates(matrix))
     drift = _joint_drift(fused, list(views.values()))
     ends = np.cumsum([view.points.shape[1] for view in views.values()])
     moved = dict(zip(views, np.split(drift.centres, ends[:-1], axis=1), strict=True))
@@ -111,7 +110,7 @@ def _rank_support(view: _View, compositions: np.ndarray) -> np.ndarray:
     """
     if view.discriminant.softening:
         return np.zeros(len(compositions))
-    means = np.vstack([view.profiles.mean(axis=0), compositions @ view.discriminant.means])
+    means = np.vstack([column_moments(view.profiles)[0], compositions @ view.discriminant.means])
     ranks = pd.DataFrame(means).rank(axis=1).to_numpy() - (means.shape[1] + 1) / 2
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True) + 1e-9
     return -RANK_EVIDENCE * min(1, means.shape[1] / 300) * np.log(1.01 - ranks[1:] @ ranks[0])
@@ -126,9 +125,8 @@ def _shift(view: _View, moved: np.ndarray, composition: np.ndarray) -> Shift:
     typical = np.median(squared_distances(view.points, centres).min(axis=1))
     spread = 1 + belief * cells / (cells + FEWEST_CELLS) * (typical / discriminant.typical - 1)
     reliance = MAX_RELIANCE * misfit / (misfit + HALF_RELIANCE) * cells / (cells + 100)
-    mean = view.profiles.mean(axis=0)
-    axes = principal_axes(view.profiles - mean)
-    return Shift(float(misfit), centres, float(spread), axes, mean @ axes, float(reliance))
+    axes, origin = principal_axes(view.profiles)
+    return Shift(float(misfit), centres, float(spread), axes, origin, float(reliance))
 
 
 def _self_train(
@@ -139,7 +137,7 @@ def _self_train(
     The reference's evidence always keeps a share, so the types cannot wander off.
     """
     shares = shares_of(np.array([view.trust for view in views.values()]))
-    own = [view.profiles @ shifts[m].axes - shifts[m].origin for m, view in views.items()]
+    own = [shifts[m].components(view.profiles) for m, view in views.items()]
     evidence = np.array([v.trust * shifts[m].log_density(v.points) for m, v in views.items()])
     reliance = np.array([shift.reliance for shift in shifts.values()])
     anchored = np.tensordot(1 - reliance, evidence, axes=1)
@@ -159,14 +157,14 @@ PW, EFF = 1, 1
 
 
 def _with_clusters(view: _View, shift: Shift, memberships: np.ndarray) -> Shift:
-    components = view.profiles @ shift.axes - shift.origin
+    components = shift.components(view.profiles)
     clusters = small_clusters(components)
     kept, nearest = np.unique(nearest_centre(components, clusters), return_inverse=True)
     misfits = cluster_misfit(
         view.discriminant,
         view.profiles,
         view.points,
-        np.eye(len(kept))[nearest],
+        nearest,
         memberships,
         shift.centres,
     )

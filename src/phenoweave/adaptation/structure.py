@@ -1,23 +1,31 @@
 """A query's own structure, which no platform shift disturbs: its components and small clusters."""
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import qr
 
-from phenoweave.adaptation.discriminant import squared_distances
+from phenoweave.linalg import product, transposed_product
 
 COMPONENTS = 30
 CELLS_PER_COMPONENT = 20
+POWER_STEPS = 4
 CLUSTER_CELLS, MAX_CLUSTERS, FEWEST_CELLS = 25, 100, 4
 
 
-def principal_axes(centred: np.ndarray) -> np.ndarray:
-    """Features × leading components, by subspace iteration: only their span matters."""
-    cells, features = centred.shape
+def principal_axes(profiles: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Features × leading components, and the mean cell's place on them.
+
+    A few steps of subspace iteration are enough, since only the components' span matters.
+    """
+    cells, features = profiles.shape
     count = max(1, min(COMPONENTS, cells // CELLS_PER_COMPONENT, features))
-    axes = np.random.default_rng(0).standard_normal((features, count + 10), np.float32)
-    for _ in range(3):
-        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
-    scores = centred @ axes
-    return axes @ np.linalg.eigh(scores.T @ scores)[1][:, : -count - 1 : -1]
+    axes = np.random.default_rng(0).standard_normal((features, min(32, count + 8)), np.float32)
+    for _ in range(POWER_STEPS):
+        scores = product(profiles, axes)
+        axes = qr(transposed_product(profiles, scores - scores.mean(axis=0)), mode="economic")[0]
+    scores = product(profiles, axes)
+    turn = np.linalg.eigh(np.atleast_2d(np.cov(scores.T, bias=True)))[1][:, : -count - 1 : -1]
+    return (axes @ turn).astype(np.float32), scores.mean(axis=0) @ turn
 
 
 def own_rule(components: np.ndarray, memberships: np.ndarray) -> np.ndarray:
@@ -40,12 +48,14 @@ def small_clusters(components: np.ndarray) -> np.ndarray:
     count = np.clip(len(components) // CLUSTER_CELLS, 1, MAX_CLUSTERS)
     centres = components[np.linspace(0, len(components) - 1, count).astype(int)]
     for _ in range(8):
-        members = np.eye(len(centres))[nearest_centre(components, centres)]
-        members = members[:, members.sum(axis=0) >= min(FEWEST_CELLS, len(components))]
-        centres = members.T @ components / members.sum(axis=0)[:, None]
+        nearest = nearest_centre(components, centres)
+        sizes, sums = np.bincount(nearest, minlength=len(centres)), np.zeros(centres.shape)
+        np.add.at(sums, nearest, components)
+        kept = sizes >= min(FEWEST_CELLS, len(components))
+        centres = sums[kept] / sizes[kept, None]
     return centres
 
 
 def nearest_centre(components: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Each cell's cluster."""
-    return squared_distances(components, centres).argmin(axis=1)
+    return (components @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)

@@ -8,16 +8,17 @@ import pandas as pd
 from phenoweave.adaptation import Adaptation, ReferenceSummary
 from phenoweave.adaptation.fusion import FusedDiscriminants, HeldOut
 from phenoweave.adaptation.query import bounded_sample
-from phenoweave.cells import Source
+from phenoweave.adaptation.structure import principal_axes
+from phenoweave.cells import Cells, Source
 from phenoweave.embedding.umap import umap_layout
 from phenoweave.errors import listing
 from phenoweave.findings import Findings
+from phenoweave.linalg import product
 from phenoweave.metrics import class_scores, confusion, macro_f1
 from phenoweave.modalities import MODALITIES
 from phenoweave.supervised_annotation.annotation import STATUSES
 from phenoweave.supervised_annotation.calibration import calibration_error, reliability
 from phenoweave.supervised_annotation.model import AnnotationModel
-from phenoweave.supervised_annotation.voting import own_components
 
 CALIBRATED_FROM = 5  # cells or profiles of a type
 TOP_FEATURES = 10
@@ -77,7 +78,7 @@ def describe_annotations(
     }
     rows = bounded_sample(np.arange(len(source)), source.obs.index)
     cells = source.only(*adaptation.matches).take(rows)
-    layout = umap_layout(own_components(adaptation, cells)(cells), seed=seed)
+    layout = umap_layout(_own_components(adaptation, cells), seed=seed)
     view = annotations.iloc[rows][["label", "best_label", "status"]].reset_index(drop=True)
     views = {"query_umap": view.assign(umap_1=layout[:, 0], umap_2=layout[:, 1])}
 
@@ -95,6 +96,12 @@ def describe_annotations(
         )
     metrics = {"query_cells": float(len(status)), **shares}
     return Findings(tables, views, metrics, (*source.notes, *adaptation.notes), tuple(warnings))
+
+
+def _own_components(adaptation: Adaptation, cells: Cells) -> np.ndarray:
+    """Principal components of the profiles. The model's coordinates would flatter its labels."""
+    each = zip(adaptation.fused.trust[-1], adaptation.profiles(cells).values(), strict=True)
+    return np.hstack([np.sqrt(trust) * product(x, principal_axes(x)[0]) for trust, x in each])
 
 
 def _macro_f1(held_out: HeldOut) -> float:

@@ -12,6 +12,7 @@ from phenoweave.state import stored
 
 UNASSIGNED = "unassigned"
 MAX_ALTERNATIVES = 3  # in a learned name such as "CD8 T or NK"
+STATES = {"naive", "memory", "effector", "activated", "resting", "cell", "cells"}  # name no lineage
 RELATED = 0.6  # learned groups join below this share of the mean distance between types
 
 
@@ -91,7 +92,7 @@ def _common_name(types: np.ndarray, members: set[int]) -> str:
     common = [w for w in words[min(members)] if all(w in words[code] for code in members)]
     holders = {code for code, own in enumerate(words) if set(common) <= set(own)}
     name = " ".join(common)
-    if holders != members or not any(letter.isalpha() for letter in name):
+    if holders != members or all(word.lower() in STATES or word.isdigit() for word in common):
         return ""
     return f"{name} (any)" if name in types else name
 

@@ -16,7 +16,8 @@ def plot_reliability(bins: pd.DataFrame) -> Figure:
     figure = new_figure(3.8, 4.4)
     curve, shares = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     curve.plot([0, 1], [0, 1], color=GREY, linestyle="--", label="Perfectly calibrated")
-    curve.plot("confidence", "accuracy", data=bins, color=INK, marker="o", label="Held-out cells")
+    sizes = 6 + 150 * np.sqrt(bins["share"])
+    curve.scatter("confidence", "accuracy", sizes, INK, data=bins, clip_on=False, zorder=2)
     curve.set(xlim=(0, 1.02), ylim=(0, 1.02), ylabel="Share of labels that are right")
     curve.legend(loc="upper left")
     left = np.minimum(np.floor(bins["confidence"] * 10), 9) / 10

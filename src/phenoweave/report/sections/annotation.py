@@ -66,7 +66,7 @@ def model_section(findings: Findings, colours: Palette) -> Section:
                 "reliability",
                 plot_reliability(findings.views["reliability"]),
                 "Whether confidence means what it says: on the dashed line, cells with a "
-                "confidence of 0.8 are right 80% of the time.",
+                "confidence of 0.8 are right 80% of the time. A small dot stands for few cells.",
             ),
         ]
     blocks.append(_table(tables["model_types"], "Each type's scores on held-out cells"))

@@ -45,17 +45,22 @@ def sparse_pls(trial: Trial) -> dict[str, float]:
     return _quality(scores, truth) | {"extra memory / input": extra}
 
 
-def ikpls(trial: Trial) -> dict[str, float]:
-    import numpy as np
+def ikpls(trial: Trial, **settings) -> dict[str, float]:
     from ikpls.numpy import PLS
 
     reference, query, response, truth = _normalised(trial)
     components = response.shape[1]
     with trial.timed():
-        model = PLS(algorithm=1, scale_X=False, scale_Y=False, copy=False, dtype=np.float32)
+        model = PLS(algorithm=1, scale_X=False, scale_Y=False, **settings)
         model.fit(reference.toarray(), response, components)
         scores = model.predict(query.toarray(), components)
     return _quality(scores, truth)
+
+
+def ikpls_float32(trial: Trial) -> dict[str, float]:
+    import numpy as np
+
+    return ikpls(trial, dtype=np.float32, copy=False)
 
 
 def estimator(trial: Trial) -> dict[str, float]:
@@ -94,9 +99,9 @@ JOBS = {
     "pls": Job(
         "Phenotype-space fit and scores, normalised cells",
         sparse_pls,
-        {"ikpls": ikpls},
+        {"ikpls": ikpls, "ikpls, float32 in place": ikpls_float32},
         target=10,
-        isolated=("ikpls",),
+        isolated=("ikpls", "ikpls, float32 in place"),
     ),
     "phenotype_space": Job(
         "PhenotypeSpace from counts, with quality control and adaptation", estimator

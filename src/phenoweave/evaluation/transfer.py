@@ -58,7 +58,8 @@ def benchmark_transfer(
         return Findings()
     options = options.model_copy(update={"layers": {}, "continuous": ()})
     cells, types = reference.take(), labels.iloc[:, 0]
-    first, turns = cells.only(next(iter(cells.assays))), []
+    first = cells.only(next(iter(cells.assays)))
+    turns: list[Turn] = []
     if "within" in designs:
         turns += within_turns(_in_batches(first, types, batch, "reference"), options, seed=seed)
     if "folds" in designs:

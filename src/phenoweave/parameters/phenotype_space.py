@@ -62,7 +62,7 @@ class PhenotypeOptions(Options):
     """Leave out the cells of classes that are smaller, one layer after another."""
     subsample: Share | None = None
     """Learn from this share of each type of the first layer, but from at least 50 cells."""
-    refit_cells: int = Field(3_000, ge=100)
+    refit_cells: int = Field(default=3_000, ge=100)
     """How many reference cells the model keeps, to refit on the features that a query shares."""
 
     @model_validator(mode="before")
@@ -126,7 +126,7 @@ class GeneActivityOptions(Options):
 
     genes: File | None = None
     """A GTF or BED file of genes. With it, the bridged model learns from gene activity."""
-    upstream: int = Field(2_000, ge=0)
+    upstream: int = Field(default=2_000, ge=0)
     """The bases before a gene's start that count towards its activity."""
     bridge_fragments: File | None = None
     """The bridge's indexed fragments file, counted in place of its peaks."""

@@ -17,8 +17,7 @@ from phenoweave.phenotype_space import analyses
 from phenoweave.phenotype_space.scoring import match_space, score_phenotypes
 from phenoweave.phenotype_space.space import FittedSpace, combine_spaces, fit_phenotype_space
 from phenoweave.preprocessing import filter_cells
-
-Label = str | Sequence[str] | pd.DataFrame | None
+from phenoweave.preprocessing.annotations import Label
 
 
 class PhenotypeSpace:
@@ -45,7 +44,7 @@ class PhenotypeSpace:
     def fit(
         self,
         reference: Any,
-        label: Label = None,
+        label: Label | None = None,
         *,
         batch: str | None = None,
         ignore_labels: Sequence[str] = (),

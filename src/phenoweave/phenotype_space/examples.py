@@ -84,9 +84,9 @@ class Examples:
 
     def filled_response(self) -> np.ndarray:
         """The response with each column's mean for what is unknown, which then teaches nothing."""
-        known = np.ma.masked_invalid(self.response)
-        means = np.ma.average(known, axis=0, weights=self.weights).filled(0)
-        return np.where(np.isnan(self.response), means, self.response)
+        known = ~np.isnan(self.response)
+        means = self.weights @ np.nan_to_num(self.response) / (self.weights @ known).clip(1e-300)
+        return np.where(known, self.response, means)
 
     def _rows_by_type(self) -> list[np.ndarray]:
         return [np.flatnonzero(self.types == name) for name in np.unique(self.types)]

@@ -13,7 +13,7 @@ from numba import njit
 from scipy import sparse
 
 from phenoweave.linalg import column_moments, product, row_blocks, transposed_product
-from phenoweave.linalg.rows import parts
+from phenoweave.linalg.rows import float_type, parts
 from phenoweave.parallel import map_tasks
 from phenoweave.state import stored
 
@@ -128,11 +128,14 @@ def _covariance_product(
     matrix: sparse.csr_matrix, means: np.ndarray, shares: np.ndarray, direction: np.ndarray
 ) -> np.ndarray:
     """(X − 1μᵀ)ᵀ diag(shares) (X − 1μᵀ) r, in one pass over the stored values."""
-    centre = means @ direction
+    narrow = direction.astype(float_type(matrix))
+    centre = narrow.dtype.type(means @ narrow)
 
     def partial_sum(rows: slice) -> np.ndarray:
-        total = np.zeros(len(direction))
-        mass = _accumulate(*parts(matrix, rows), shares[rows], direction, centre, total)
+        total = np.zeros_like(narrow)
+        mass = _accumulate(
+            *parts(matrix, rows), shares[rows].astype(narrow.dtype), narrow, centre, total
+        )
         return total - mass * means
 
     return np.sum(list(map_tasks(partial_sum, row_blocks(matrix, most=8))), axis=0)

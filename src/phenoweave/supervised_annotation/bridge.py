@@ -15,10 +15,12 @@ from phenoweave.adaptation import (
     summarise_reference,
 )
 from phenoweave.cells import Cells
+from phenoweave.embedding import Embedding, fit_embedding
 from phenoweave.errors import InputError, listing
 from phenoweave.findings import Findings
 from phenoweave.labelling.given import given_labels
 from phenoweave.modalities import MODALITIES
+from phenoweave.parameters.annotator import AnnotatorOptions
 from phenoweave.parameters.job import Job
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space import fit_phenotype_space
@@ -29,7 +31,7 @@ from phenoweave.preprocessing.annotations import Label
 from phenoweave.preprocessing.gene_activity import read_regions, with_gene_activity
 from phenoweave.supervised_annotation.annotation import annotate
 from phenoweave.supervised_annotation.estimator import Annotator
-from phenoweave.supervised_annotation.model import fit_annotator
+from phenoweave.supervised_annotation.model import AnnotationModel, fit_annotator
 
 FEW_CELLS, ROUNDS = 10, 2
 
@@ -77,6 +79,25 @@ def label_bridge(
     return LabelledBridge(taught, layers, scores, findings)
 
 
+def fit_on_bridge(
+    cells: Cells,
+    labels: pd.DataFrame,
+    options: AnnotatorOptions,
+    *,
+    embedding: Embedding | None,
+    hierarchy: pd.DataFrame | None,
+    seed: int,
+) -> AnnotationModel:
+    """The annotator of a labelled bridge, whose shares of the types it only half believes."""
+    if options.balance is None:
+        options = options.model_copy(update={"balance": 0.5})
+    model = fit_annotator(
+        cells, labels, options, embedding=embedding, hierarchy=hierarchy, seed=seed
+    )
+    note = "The model learned from a bridge, so its confidence refers to transferred labels."
+    return replace(model, notes=(*model.notes, note))
+
+
 def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> Annotator:
     """An annotator, with its phenotype space, for the bridge's other modality.
 
@@ -98,7 +119,13 @@ def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> A
         adapt=job.adapt,
         seed=job.seed,
     )
-    model = fit_annotator(taught, labels, job.annotator, seed=job.seed)
+    embedding = None
+    if job.annotator.classifier != "discriminant":
+        embedding = fit_embedding(taught, job.annotator.embedding, job.embedding, seed=job.seed)
+    hierarchy = io.read_table(job.hierarchy) if job.hierarchy else None
+    model = fit_on_bridge(
+        taught, labels, job.annotator, embedding=embedding, hierarchy=hierarchy, seed=job.seed
+    )
     space = fit_phenotype_space(
         taught, labels, job.phenotypes, seed=job.seed, scores=scores, summary=model.summary
     )
@@ -108,9 +135,8 @@ def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> A
 def _evidence(adaptation: Adaptation, cells: Cells) -> pd.DataFrame:
     """Cells × types: how well each type explains each cell, however rare the type is."""
     sample = adaptation.samples.get(WHOLE_QUERY)
-    typing = classify(adaptation.fused, adaptation.profiles(cells), sample)
-    prior = sample.composition if sample else adaptation.fused.prior
-    return pd.DataFrame(typing.probabilities / prior, columns=adaptation.types)
+    typing = classify(adaptation.fused, adaptation.profiles(cells), sample, balance=1)
+    return pd.DataFrame(typing.probabilities, columns=adaptation.types)
 
 
 def _both_modalities(
@@ -124,12 +150,9 @@ def _both_modalities(
     for _ in range(ROUNDS):
         types = evidence.idxmax(axis=1).where(known)
         if types.nunique() > 1:
-            adaptation = adapt_to_query(
-                summarise_reference(taught, types, seed=seed), taught, adapt=False
-            )
-            evidence = linked * (
-                _evidence(adaptation, taught).reindex_like(linked).fillna(0) + 1e-9
-            )
+            summary = summarise_reference(taught, types, seed=seed)
+            second = _evidence(adapt_to_query(summary, taught, adapt=False), taught)
+            evidence = linked * (second.reindex_like(linked).fillna(0) + 1e-9)
     return evidence.div(evidence.sum(axis=1), axis=0)
 
 

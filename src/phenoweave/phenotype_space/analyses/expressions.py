@@ -81,7 +81,8 @@ def parse_formula(text: str, names: Mapping[str, Sequence[int]], *, key: str) ->
     used = sorted((name for name in names if name and name in text), key=len, reverse=True)
     known = "|".join(map(re.escape, used)) or "(?!)"
     token = re.compile(rf"{_POOL}|(?P<name>{known})(?!\w)|{_ARITHMETIC}")
-    terms, source, position = [], [], 0
+    terms: list[dict[int, float]] = []
+    source, position = [], 0
     while position < len(text):
         if not (found := token.match(text, position)):
             raise _unknown(re.split(r"\s[-+*/]\s|\)", text[position:])[0].strip(), names, key)

@@ -56,7 +56,8 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
             arrays[name] = array
             return {"array": name}
         case sparse.csr_matrix() | sparse.csr_array():
-            parts = (value.data, value.indices, value.indptr, value.shape)
+            data, indices = _narrowed(value.data), _narrowed(value.indices)
+            parts = (data, indices, value.indptr, value.shape, value.dtype.name)
             return {"csr": [_flatten(part, arrays) for part in parts]}
         case pd.DataFrame():
             columns = [column.to_numpy() for _, column in value.items()]
@@ -74,6 +75,13 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
     raise TypeError(f"A {type(value).__name__} cannot be stored.")
 
 
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Counts and column numbers in 16 bits where that loses nothing, which halves a model file."""
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(np.uint16)
+    return narrow if np.array_equal(narrow, values) else values
+
+
 def restore(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     """Undo :func:`flatten`. Only stored classes are built; a malformed tree raises."""
     match tree:
@@ -84,8 +92,8 @@ def restore(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         case {"array": str(name)}:
             return arrays[name]
         case {"csr": list(parts)}:
-            data, indices, indptr, shape = (restore(part, arrays) for part in parts)
-            matrix = sparse.csr_matrix((data, indices, indptr), shape=shape)
+            data, indices, indptr, shape, dtype = (restore(part, arrays) for part in parts)
+            matrix = sparse.csr_matrix((data.astype(dtype, copy=False), indices, indptr), shape)
             matrix.check_format()  # compiled kernels trust the indices
             return matrix
         case {"table": list(parts)}:

@@ -24,6 +24,7 @@ ANSWERS = {
     NO_GAIN: "{} brings no material gain",
     TOO_FEW: "Too few cells to judge {}",
 }
+COMMON = 0.05
 WEAK_F1 = 0.5
 FEW_CONFIDENT = 0.5
 
@@ -50,7 +51,7 @@ def overview(job: Job, chapters: Sequence[Chapter], *, simulated: bool) -> Overv
     for card in (card for chapter in chapters for card in chapter.cards):
         cards.setdefault(card.question, card)
     if job.simulated:
-        title, subtitle = "Simulated blood cells", "Reference and query are simulated data."
+        title, subtitle = "Simulated blood cells", "All data of this run are simulated."
     else:
         source = f"model {file_name(job.model)}" if job.model else file_name(job.reference)
         bridge = f", across the bridge {file_name(job.bridge)}" if job.bridge else ""
@@ -88,7 +89,7 @@ def query_cards(found: Findings, model: Findings) -> list[Card]:
     )
     answer = f"{shares['confident']:.0%} of cells have a confident type"
     advice = "The others get a broader label where that is safe, and else stay unassigned."
-    return [what, Card(TRUST, answer, (*_held_out(model), advice), shares)]
+    return [what, Card(TRUST, answer, (advice, *_held_out(model)), shares)]
 
 
 def model_cards(model: Findings) -> list[Card]:
@@ -110,6 +111,15 @@ def concerns(found: Findings = Findings(), model: Findings = Findings()) -> Find
             "Fewer than half of the query's cells have a confident type. Use the column 'label', "
             "which backs off to broader groups, rather than 'best_label'."
         )
+    elif found:
+        counts = found.tables["query_counts"].set_index("best_label")
+        cells = counts.sum(axis=1)
+        unsure = (cells > COMMON * cells.sum()) & (counts["confident"] < FEW_CONFIDENT * cells)
+        if unsure.any():
+            warnings.append(
+                f"Most of the cells that look like {listing(cells.index[unsure])} are not confident. "
+                "They may be in another state than in the reference, or of a type that it lacks."
+            )
     if model:
         types = model.tables["model_types"]
         if len(weak := types["cell_type"][types["calibrated"] & (types["f1"] < WEAK_F1)]):

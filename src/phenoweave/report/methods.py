@@ -23,7 +23,7 @@ def decisions_section(chapters: Sequence[Chapter]) -> Section:
     return Section("Automatic decisions", [table] if notes else [])
 
 
-def methods_section(job: Job, model: AnnotationModel) -> Section:
+def methods_section(job: Job, model: AnnotationModel, *, scored: bool) -> Section:
     """A paragraph to adapt for a paper, and what it takes to repeat the run."""
     files = {*file_keys(), "label"}
     settings = [
@@ -32,7 +32,7 @@ def methods_section(job: Job, model: AnnotationModel) -> Section:
     ]
     versions = [(name, version(name)) for name in LIBRARIES.split()]
     versions.append(("Python", platform.python_version()))
-    blocks: list[str | Table] = [" ".join(_sentences(job, model))]
+    blocks: list[str | Table] = [" ".join(_sentences(job, model, scored=scored))]
     if settings:
         changed = pd.DataFrame(settings, columns=["key", "value"])
         blocks.append(Table(changed, "Settings that differ from their defaults"))
@@ -40,7 +40,7 @@ def methods_section(job: Job, model: AnnotationModel) -> Section:
     return Section("Methods", blocks)
 
 
-def _sentences(job: Job, model: AnnotationModel) -> list[str]:
+def _sentences(job: Job, model: AnnotationModel, *, scored: bool) -> list[str]:
     options, modalities = model.options, modalities_title("+".join(model.summary.assays))
     classifier = "linear discriminants of marker features"
     if model.configured:
@@ -58,14 +58,16 @@ def _sentences(job: Job, model: AnnotationModel) -> list[str]:
         )
     if job.bridge:
         said.append("Labels were carried to that modality through a paired data set.")
-    said.append(f"The classifier was {classifier}, calibrated on held-out reference cells.")
+    said.append(f"Types were called by {classifier}, calibrated on held-out reference cells.")
     if (job.query or job.simulated) and job.adapt and not model.configured:
-        said.append("It was adapted to the query's platform and composition, without any labels.")
-    if model.phenotype_space:
+        said.append(
+            "The model was adapted to the query's platform and composition, without any labels."
+        )
+    if scored:
         said.append("Continuous phenotype scores follow Φ-Space (Mao et al., Genome Biology 2025).")
     if not job.model:
         said.append(
-            f"Modalities were assessed on {job.grid.replicates} bootstrap replicates with "
+            f"Accuracy was assessed on {job.grid.replicates} bootstrap replicates with "
             "out-of-bag tests, after Gill et al. (BMC Bioinformatics 2025)."
         )
     return said

@@ -2,11 +2,9 @@
 
 import base64
 from collections.abc import Sequence
-from io import BytesIO
 
 import jinja2
 import pandas as pd
-import PIL.Image
 
 from phenoweave.report.blocks import Table
 from phenoweave.report.first_screen import Overview
@@ -39,10 +37,7 @@ def write_page(overview: Overview, sections: Sequence[Rendered]) -> str:
 
 
 def _inline(image: Image) -> str:
-    # 256 colours look the same on a plot, at a third of the size.
-    picture = PIL.Image.open(BytesIO(image.files["png"].data)).convert("RGB")
-    picture.quantize(method=PIL.Image.Quantize.FASTOCTREE).save(buffer := BytesIO(), format="png")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return "data:image/png;base64," + base64.b64encode(image.files["png"].data).decode()
 
 
 def _corner(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,9 +6,9 @@ import os
 import re
 import time
 import unicodedata
-import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +35,10 @@ def track(
     # MLflow's own patience with a server that is down is several minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     logging.getLogger("alembic").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # MLflow prints progress bars, advice and its migrations' log.
+        with redirect_stderr(StringIO()), redirect_stdout(StringIO()):
             name = _log_run(run, pipelines, started=started, failed=failed)
     except Exception as error:
         reason = re.sub(r"//[^/\s]*@", "//", str(error).partition("\n")[0])[:200]  # no password

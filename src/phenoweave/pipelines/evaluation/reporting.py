@@ -64,13 +64,14 @@ def draw_study(
 
 
 def write_report(
-    parameters: dict[str, Any], model: AnnotationModel, *chapters: Chapter
+    parameters: dict[str, Any], model: AnnotationModel, scores: pd.DataFrame, *chapters: Chapter
 ) -> tuple[str, dict[str, list[str]]]:
     """The page, and its first screen as lines for the terminal."""
     job = Job.parse(parameters)
     overview = first_screen.overview(job, chapters, simulated=model.simulated)
     sections = [section for chapter in chapters for section in chapter.sections]
-    closing = render([methods.decisions_section(chapters), methods.methods_section(job, model)])
+    account = methods.methods_section(job, model, scored=not scores.empty)
+    closing = render([methods.decisions_section(chapters), account])
     return write_page(overview, [*sections, *closing.sections]), {"lines": overview.lines()}
 
 

@@ -185,8 +185,8 @@ phenotype_scores:
 annotated_query:
   type: phenoweave.datasets.AnnotatedDataset
   versioned: true
-  filepath: ${job:workspace}/07_model_output/annotated
-  metadata: {published: moved, kedro-viz: {layer: model_output}}
+  filepath: ${job:workspace}/08_reporting/annotated
+  metadata: {published: moved, kedro-viz: {layer: reporting}}
 
 silhouettes:
   <<: *state

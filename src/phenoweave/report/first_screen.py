@@ -117,8 +117,8 @@ def concerns(found: Findings = Findings(), model: Findings = Findings()) -> Find
         unsure = (cells > COMMON * cells.sum()) & (counts["confident"] < FEW_CONFIDENT * cells)
         if unsure.any():
             warnings.append(
-                f"Most of the cells that look like {listing(cells.index[unsure])} are not confident. "
-                "They may be in another state than in the reference, or of a type that it lacks."
+                f"Most of the cells that look like {listing(cells.index[unsure])} are not "
+                "confident. They may be in another state, or of a type that the reference lacks."
             )
     if model:
         types = model.tables["model_types"]

@@ -24,6 +24,8 @@ from phenoweave.parameters.job import Job, settings_of
 from phenoweave.workspace.run import WorkspaceRun
 
 CONFIGURATION = ["embedding", "classifier", "modalities", "level"]
+# Without it, the UI opens on its pages for language models.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def track(
@@ -117,7 +119,7 @@ def _connect(run: WorkspaceRun) -> tuple[Any, str]:
             experiment = found.experiment_id
         else:
             artifacts = (database.parent / "mlartifacts").as_uri() if database else None
-            experiment = client.create_experiment(options.experiment, artifacts)
+            experiment = client.create_experiment(options.experiment, artifacts, EXPERIMENT_TAGS)
     mlflow.set_experiment(experiment_id=experiment)
     return client, experiment
 

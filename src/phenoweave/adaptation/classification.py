@@ -60,12 +60,14 @@ class SampleAdaptation:
     """What was learned from the query cells at ``rows``.
 
     A row of ``memberships`` sums to 1, or to 0 for a cell that is unlike the reference.
+    ``alternatives`` (types × types) spreads a type's probability over the other readings of it.
     ``contrast`` is the size of the differences between types, relative to the reference's.
     """
 
     rows: np.ndarray
     memberships: np.ndarray
     composition: np.ndarray
+    alternatives: np.ndarray
     contrast: float
     shifts: dict[str, Shift]
 
@@ -106,7 +108,8 @@ def classify(
             distances = squared_distances(points, discriminant.centres)
             logits += trust[:, [at]] * log_density(distances, points.shape[1])
             novelty += shares[:, at] * cell_misfit(discriminant, distances)
-    return Typing(softmax(logits), novelty, measured.any(axis=1))
+    probabilities = softmax(logits) @ sample.alternatives if sample else softmax(logits)
+    return Typing(probabilities, novelty, measured.any(axis=1))
 
 
 def has_values(profiles: Profiles) -> np.ndarray:

@@ -13,22 +13,27 @@ import numpy as np
 from scipy.special import gammaln
 
 from phenoweave.adaptation.discriminant import TAILS, log_density, squared_distances
+from phenoweave.metrics import confusion
 
-# The model is rough, so a query counts as at most this many cells against the priors.
 EVIDENCE = 50
 CONTRAST, CONTRAST_SD = 0.85, 0.2
 SHARED, ALIKE, OWN = 0.68, 0.3, 0.02  # the drift's variance, by how many types it concerns
-STEPS = 12
+STEPS = 20
+TOLERANCE = 4  # a run that scores this much lower is e times less plausible
 SORTED_STARTS = 2  # by each of two measures of likeness
 
 
 @dataclass(frozen=True)
 class Drift:
-    """The types' centres in the query and their shares of it, with the fit's log posterior."""
+    """The types' centres in the query and their shares of it.
+
+    ``types`` are the cells' most probable ones, and ``score`` is the fit's log posterior.
+    """
 
     centres: np.ndarray
     composition: np.ndarray
     contrast: float
+    types: np.ndarray
     score: float
 
 
@@ -38,10 +43,12 @@ def estimate_drift(
     shapes: np.ndarray,
     prior: np.ndarray,
     support: Callable[[np.ndarray], np.ndarray],
-) -> Drift:
-    """The best of several runs of EM, since one run confirms its own start.
+) -> tuple[Drift, np.ndarray]:
+    """The best of several runs of EM, since one run confirms its own start; and its alternatives.
 
-    They start from no drift, from an even mixture, and from each likely sorted population.
+    The runs start from no drift, from an even mixture, and from each likely sorted population. The
+    alternatives are types × types: what the cells of each type are, averaged over the runs by how
+    plausible each is. Where one run clearly wins, that is the identity.
 
     Parameters
     ----------
@@ -61,7 +68,15 @@ def estimate_drift(
     ]
     fits = [mixture.fit(*start) for start in starts]
     scores = [fit.score for fit in fits] + support(np.array([fit.composition for fit in fits]))
-    return fits[scores.argmax()]
+    best, alternatives = fits[scores.argmax()], 1e-9 * np.eye(count)
+    for fit, weight in zip(fits, np.exp((scores - scores.max()) / TOLERANCE), strict=True):
+        alternatives += weight * (confusion(best.types, fit.types, count) + 5 * np.eye(count))
+    return best, alternatives / alternatives.sum(axis=1, keepdims=True)
+
+
+def evidence_of(cells: int) -> float:
+    """How many independent cells a sample is worth. They all share the model's errors."""
+    return 1 / (1 / EVIDENCE + 1 / cells)
 
 
 def smoothed_shares(counts: np.ndarray, dirichlets: np.ndarray) -> tuple[np.ndarray, float]:
@@ -95,7 +110,7 @@ class _Mixture:
         apart = squared_distances(centres, centres)
         self.kernel = SHARED + ALIKE * np.exp(-apart / (apart.mean() + 1e-9))
         self.kernel += OWN * np.eye(len(centres))
-        self.evidence = 1 / (1 / EVIDENCE + 1 / len(points))
+        self.evidence = evidence_of(len(points))
         expected = np.sqrt(prior) / np.sqrt(prior).sum()
         self.dirichlets = np.geomspace(0.3, 5 * len(prior), 8)[:, None] * expected
 
@@ -120,7 +135,7 @@ class _Mixture:
             seen = pull.T @ self.points / (pull.sum(axis=0) + 1e-9)[:, None]
             moved, contrast, reach, moving = self._move(seen, spread / (counts + 1e-9), reach)
             penalty = mixing + moving
-        return Drift(moved, shares, contrast, score)
+        return Drift(moved, shares, contrast, members.argmax(axis=1), score)
 
     def _distances(self, centres: np.ndarray) -> np.ndarray:
         pulled = np.einsum("tij,tj->ti", self.precisions, centres)

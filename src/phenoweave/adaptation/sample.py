@@ -16,7 +16,13 @@ from phenoweave.adaptation.classification import (
     shares_of,
 )
 from phenoweave.adaptation.discriminant import Discriminant, squared_distances
-from phenoweave.adaptation.drift import Drift, estimate_drift, smoothed_shares, type_shapes
+from phenoweave.adaptation.drift import (
+    Drift,
+    estimate_drift,
+    evidence_of,
+    smoothed_shares,
+    type_shapes,
+)
 from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
 from phenoweave.adaptation.misfit import NOVEL, cluster_misfit, sample_misfit
 from phenoweave.adaptation.structure import (
@@ -31,13 +37,11 @@ from phenoweave.linalg import column_moments, row_sums
 FEWEST_CELLS = 10
 DRIFT_CELLS = 800
 ROUNDS = 10
-RANK_EVIDENCE = (
-    70  # the log-likelihood of an e-fold gain in rank agreement, over 300 markers or more
-)
+# The log-likelihood of an e-fold gain in rank agreement, given 300 markers or more.
+RANK_EVIDENCE = 60
 # The misfit of a sample at which half of its drift is believed, and at which its own structure
 # has half of the greatest weight that it can get. Within a study the misfit is about 0.01.
 HALF_DRIFT, HALF_RELIANCE, MAX_RELIANCE = 0.05, 0.3, 0.6
-OWN_SHARPNESS = 1.0
 
 
 @dataclass(frozen=True)
@@ -62,13 +66,17 @@ def adapt_sample(
     for modality, weight in trust.items():
         discriminant, matrix = fused.discriminants[modality], profiles[modality]
         views[modality] = _View(discriminant, weight, matrix, discriminant.coordinates(matrix))
-    drift = _joint_drift(fused, list(views.values()))
+    drift, alternatives = _joint_drift(fused, list(views.values()))
     ends = np.cumsum([view.points.shape[1] for view in views.values()])
     moved = dict(zip(views, np.split(drift.centres, ends[:-1], axis=1), strict=True))
     shifts = {m: _shift(view, moved[m], drift.composition) for m, view in views.items()}
     shifts, memberships, composition = _self_train(views, shifts, drift.composition, fused.prior)
     shifts = {m: _with_clusters(view, shifts[m], memberships) for m, view in views.items()}
-    sample = SampleAdaptation(rows[order], memberships, composition, drift.contrast, shifts)
+    belief = _belief(max(shift.misfit for shift in shifts.values()))
+    alternatives = belief * alternatives + (1 - belief) * np.eye(len(alternatives))
+    sample = SampleAdaptation(
+        rows[order], memberships, composition, alternatives, drift.contrast, shifts
+    )
     known = classify(fused, profiles, sample).novelty < NOVEL
     return replace(sample, memberships=(memberships * known[:, None]).astype(np.float32))
 
@@ -92,7 +100,7 @@ def _usable(fused: FusedDiscriminants, profiles: Profiles) -> tuple[dict[str, fl
     return trust, complete[np.lexsort((row_sums(first)[complete], pattern[complete] % 1009))]
 
 
-def _joint_drift(fused: FusedDiscriminants, views: list[_View]) -> Drift:
+def _joint_drift(fused: FusedDiscriminants, views: list[_View]) -> tuple[Drift, np.ndarray]:
     centres = np.hstack([view.discriminant.centres for view in views])
     residuals = np.hstack([view.discriminant.held_out for view in views]) - centres[fused.codes]
     held = ~np.isnan(residuals).any(axis=1)
@@ -116,11 +124,15 @@ def _rank_support(view: _View, compositions: np.ndarray) -> np.ndarray:
     return -RANK_EVIDENCE * min(1, means.shape[1] / 300) * np.log(1.01 - ranks[1:] @ ranks[0])
 
 
+def _belief(misfit: float) -> float:
+    return misfit / (misfit + HALF_DRIFT)
+
+
 def _shift(view: _View, moved: np.ndarray, composition: np.ndarray) -> Shift:
     """Believe the drift, and rely on the sample's structure, as far as the platform differs."""
     discriminant, cells = view.discriminant, len(view.points)
     misfit = sample_misfit(discriminant, view.profiles, composition)
-    belief = misfit / (misfit + HALF_DRIFT)
+    belief = _belief(misfit)
     centres = discriminant.centres + belief * (moved - discriminant.centres)
     typical = np.median(squared_distances(view.points, centres).min(axis=1))
     spread = 1 + belief * cells / (cells + FEWEST_CELLS) * (typical / discriminant.typical - 1)
@@ -141,19 +153,18 @@ def _self_train(
     evidence = np.array([v.trust * shifts[m].log_density(v.points) for m, v in views.items()])
     reliance = np.array([shift.reliance for shift in shifts.values()])
     anchored = np.tensordot(1 - reliance, evidence, axes=1)
-    dirichlets = np.geomspace(0.3, 3000, 12)[:, None] * prior**PW / (prior**PW).sum()
+    dirichlets = np.geomspace(0.3, 3000, 12)[:, None] * prior
     memberships = softmax(evidence.sum(axis=0) + np.log(composition))
     for _ in range(ROUNDS):
-        rules = [OWN_SHARPNESS * own_rule(components, memberships) for components in own]
-        composition, _ = smoothed_shares(EFF * memberships.sum(axis=0), dirichlets)
+        rules = [own_rule(components, memberships) for components in own]
+        composition, _ = smoothed_shares(
+            evidence_of(len(memberships)) * memberships.mean(axis=0), dirichlets
+        )
         scores = [own_scores(*pair) for pair in zip(own, rules, strict=True)]
         logits = anchored + np.tensordot(reliance * shares, scores, axes=1)
         memberships = softmax(logits + np.log(composition))
     trained = {m: replace(shifts[m], rule=rule) for m, rule in zip(views, rules, strict=True)}
     return trained, memberships, composition
-
-
-PW, EFF = 1, 1
 
 
 def _with_clusters(view: _View, shift: Shift, memberships: np.ndarray) -> Shift:

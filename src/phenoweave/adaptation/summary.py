@@ -14,7 +14,7 @@ from phenoweave.cells import Assay, Cells
 from phenoweave.errors import InputError, listing
 from phenoweave.folds import capped_sample, stratified_folds
 from phenoweave.io import require_linear
-from phenoweave.linalg import row_sums, select_columns
+from phenoweave.linalg import column_moments, row_sums, select_columns
 from phenoweave.modalities import MODALITIES
 from phenoweave.state import stored
 
@@ -22,7 +22,7 @@ MAX_CELLS, CELLS_PER_TYPE = 8000, 200  # whichever allows more
 MAX_VALUES = 4_000_000  # non-zeros per modality
 MAX_TYPES = 1000
 FOLDS = 4
-DRAWS_PER_TYPE, DRAW_DEPTH = 300, 2500  # of a bulk reference
+DRAWS_PER_TYPE, DRAW_DEPTH, AMBIENT = 300, 2500, 0.05  # of a bulk reference
 
 
 @stored
@@ -89,7 +89,7 @@ def summarise_reference(
         if assay.matrix.nnz > MAX_VALUES and assay.scale != "embedded":
             # The cells that choose the features are never held out: they would look too easy.
             choosers = _deal(codes, None, seed + 1) == 0
-            folds[choosers & (sizes[codes] >= 2 * FOLDS)] = -1
+            folds[choosers & (np.bincount(codes)[codes] >= FOLDS)] = -1
             assays[modality] = _pruned(assay, np.where(folds < 0, codes, -1), len(names))
     discriminants = {
         m: fit_discriminant(assay, m, codes, folds, np.arange(len(assay.features)))
@@ -115,13 +115,19 @@ def _taken(assay: Assay, rows: np.ndarray) -> Assay:
 
 
 def _drawn(assay: Assay, rows: np.ndarray, rng: np.random.Generator) -> Assay:
-    """Counts of single-cell depth, sampled from the profiles at ``rows``."""
+    """Counts like those of single cells, sampled from the profiles at ``rows``.
+
+    They are geometric, since genes burst, and a little of each is ambient: the profiles' mean.
+    """
     width, blocks = len(assay.features), []
+    totals = row_sums(assay.matrix) + 1e-30
+    ambient = column_moments(assay.matrix, row_scale=1 / totals)[0]
     for row, copies in zip(*np.unique(rows, return_counts=True), strict=True):
-        profile = assay.matrix[[row]].toarray()[0].astype(np.float64)
+        shares = (1 - AMBIENT) * assay.matrix[[row]].toarray() / totals[row] + AMBIENT * ambient
         depths = min(DRAW_DEPTH, width / 2) * rng.lognormal(0, 0.4, (copies, 1))
-        counts = rng.poisson(depths * profile / (profile.sum() or 1))
-        blocks.append(sparse.csr_matrix(counts.astype(np.float32)))
+        rates = np.log1p(1 / (depths * shares + 1e-12).astype(np.float32))
+        counts = np.floor(rng.standard_exponential(rates.shape, np.float32) / rates)
+        blocks.append(sparse.csr_matrix(counts * assay.measured[row]))
     return Assay(sparse.vstack(blocks, format="csr"), assay.features)
 
 
@@ -141,10 +147,12 @@ def _folds(codes: np.ndarray, units: np.ndarray | None, seed: int) -> np.ndarray
 
 
 def _pruned(assay: Assay, types: np.ndarray, count: int) -> Assay:
-    matrix, chosen = assay.matrix, types >= 0
-    sums = group_sums(profiles(matrix[chosen], np.ones(matrix.shape[1])), types[chosen], count)
-    order = np.argsort(-marker_strength(sums, np.bincount(types[chosen], minlength=count)))
-    kept = np.sort(order[np.cumsum(matrix.getnnz(axis=0)[order]) <= MAX_VALUES])
+    """The most telling features that fit the budget, as judged by the cells that have ``types``."""
+    matrix, chosen, types = assay.matrix, assay.matrix[types >= 0], types[types >= 0]
+    sums = group_sums(profiles(chosen, np.ones(matrix.shape[1])), types, count)
+    order = np.argsort(-marker_strength(sums, np.bincount(types, minlength=count)), kind="stable")
+    share = np.cumsum(chosen.getnnz(axis=0)[order]) / chosen.nnz
+    kept = np.sort(order[share <= MAX_VALUES / matrix.nnz])
     narrow = select_columns(matrix, kept)
     wide = (narrow.data, kept.astype(np.int32)[narrow.indices], narrow.indptr)
     return replace(assay, matrix=sparse.csr_matrix(wide, shape=matrix.shape))

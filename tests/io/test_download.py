@@ -111,9 +111,10 @@ def test_the_papers_environments_run_on_files_of_their_layout(
     kept = open_source(run / "02_intermediate" / "reference_cells.h5mu")
     assert (list(kept.features), list(kept.obs.index)) == (["rna", "atac"], barcodes[removed:])
     labels = load_state(next(run.glob("03_primary/*/*/study_labels.state")))
+    kept_lineages = data.obs["lineage"].to_numpy()[removed:]
     if environment == "pbmc10k":
-        assert {"B", "Mono"} <= set(labels["coarse"])
+        assert (labels["fine"][kept_lineages == "Mono"] == "CD14 Mono").mean() > 0.6
     else:
-        assert list(labels["fine"]) == list(data.obs["lineage"][removed:])
+        assert list(labels["fine"]) == list(kept_lineages)
     grid = load_state(next(run.glob("03_primary/*/*/configurations.state")))
     assert [configuration.embedding for configuration in grid] == 3 * ["paper_pca"] + 3 * ["scvi"]

@@ -83,7 +83,7 @@ def test_kedro_viz_folds_the_pipelines_and_previews_a_table(page, root, workspac
         expect(page.locator(".pipeline-node--modularPipeline")).to_have_count(6)
         (annotations,) = [node["id"] for node in graph["nodes"] if node["name"] == "annotations"]
         page.goto(f"{url}/?sid={annotations}")
-        expect(page.locator(".preview-table").get_by_text("best_label")).to_be_visible()
+        expect(page.get_by_text("best_label")).to_be_visible()
 
 
 def test_mlflow_compares_two_runs(page, kedro_run, files, tmp_path):

@@ -75,11 +75,11 @@ class Run:
         summary = evaluation.summarise_study(self.predictions, metrics)
         umaps = evaluation.map_embeddings(self.embeddings, self.labels, self.sets, seed=0)
         shares = evaluation.modality_contributions(self.embeddings, self.labels, seed=0)
-        results = restore(*flatten([self.verdict, metrics, comparisons, summary, umaps, shares]))
+        results = restore(*flatten([self.verdict, metrics, comparisons, summary, umaps | shares]))
         sections = [
             verdict_section(results[0]),
             study_section(*results[:4]),
-            embeddings_section(*results[1:3], *results[4:], palette(TYPES)),
+            embeddings_section(*results[1:3], results[4], palette(TYPES)),
         ]
         return {b.name: b.figure for s in sections for b in s.blocks if isinstance(b, Plot)}
 

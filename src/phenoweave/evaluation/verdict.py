@@ -103,7 +103,7 @@ def reach_verdict(
         )
     origin = "all" if derived else "independent" if simulated else options.labels_from
     return Verdict(
-        " ".join(_headline(table, options.margin) for table in tables),
+        " ".join(_headline(table) for table in tables),
         options.margin,
         best,
         pd.concat(tables, ignore_index=True),
@@ -139,14 +139,14 @@ def _best_configuration(predictions: Sequence[Predictions]) -> tuple[Configurati
     return best, float(np.median(scores[best]))
 
 
-def _headline(effects: pd.DataFrame, margin: float) -> str:
+def _headline(effects: pd.DataFrame) -> str:
     overall, types = effects.iloc[0], effects.iloc[1:]
     first, added = modalities_title(overall["modalities"]).split(" + ")
     opening = {
         HELPS: f"Adding {added} to {first} helps",
         NO_GAIN: f"Adding {added} to {first} brings no material gain overall",
         HURTS: f"Adding {added} to {first} hurts",
-        TOO_FEW: f"Too few cells to tell whether adding {added} to {first} gains {margin:g} in F1",
+        TOO_FEW: f"Too few cells to tell whether adding {added} to {first} brings a material gain",
     }[overall["outcome"]]
     judged = types["lower"].notna().sum()
     over = f" over the {judged} types with enough cells" if 0 < judged < len(types) else ""

@@ -57,7 +57,7 @@ def draw_study(
     sections = [
         study.verdict_section(verdict),
         study.study_section(verdict, metrics, comparisons, scores),
-        study.embeddings_section(metrics, comparisons, embeddings, embeddings, look.colours),
+        study.embeddings_section(metrics, comparisons, embeddings, look.colours),
     ]
     cards = [first_screen.verdict_card(verdict)]
     return render(sections, judged | scores | embeddings, cards=cards, pdf=look.pdf)

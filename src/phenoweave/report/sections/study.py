@@ -104,18 +104,17 @@ def study_section(
 def embeddings_section(
     metrics: pd.DataFrame,
     comparisons: pd.DataFrame,
-    umaps: Findings,
-    contributions: Findings,
+    findings: Findings,
     palette: Palette,
 ) -> Section:
     """What the embeddings look like, and what each modality adds to them."""
     blocks: Blocks = []
-    if umaps:
+    if "umap" in findings.views:
         caption = (
             "A sample of the first replicate's training cells. Distances in a UMAP are only "
             "suggestive; the silhouettes measure separation."
         )
-        blocks.append(Plot("study_umaps", plot_umaps(umaps.views["umap"], palette), caption))
+        blocks.append(Plot("study_umaps", plot_umaps(findings.views["umap"], palette), caption))
     parts = ["silhouette_train", "silhouette_test"]
     widths = metrics[metrics["metric"].isin(parts)]
     if widths["metric"].nunique() == len(parts):
@@ -123,22 +122,22 @@ def embeddings_section(
         figure = plot_paired_boxes(_titled(widths), _titled(tests), by="method", metrics=parts)
         caption = f"How far the types stand apart, from −1 to 1. {BOXES}{_marks(tests)}"
         blocks.append(Plot("study_silhouettes", figure, caption))
-    if contributions:
+    if "correlations" in findings.views:
         weak = "; ".join(
             f"{row.weakly_correlated:.1%} for {modalities_title(row.modalities)} in "
             f"{find_method(row.embedding).title}"
-            for row in contributions.tables["redundancy"].itertuples()
+            for row in findings.tables["redundancy"].itertuples()
         )
         blocks += [
             Plot(
                 "study_correlations",
-                plot_correlations(contributions.views["correlations"]),
+                plot_correlations(findings.views["correlations"]),
                 f"Correlations between components. Pairs across modalities below {WEAK} in size: "
                 f"{weak}.",
             ),
             Plot(
                 "study_shares",
-                plot_shares(contributions.tables["modality_shares"], palette),
+                plot_shares(findings.tables["modality_shares"], palette),
                 "How much a sparse linear model leans on the further modality for each type. A "
                 "large share does not show that the first modality could not have done as well.",
             ),

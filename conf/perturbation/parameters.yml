@@ -15,7 +15,7 @@ analyses:
     activation: condition:stimulated
     cd4: cbrt(mean(cell_type:CD4*) - mean(cell_type:CD8*))
   marker_scores:
-    cd4: CD4 - mean(CD8A|CD8B)
+    activation: mean(IFI*)
 simulation:
   query: screen
   reference_modalities: rna

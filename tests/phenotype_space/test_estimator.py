@@ -242,3 +242,12 @@ def test_rare_types_are_found_in_shallow_data():
 
     space = PhenotypeSpace().fit(shallow([700, 300, 50, 50]), "cell_type")
     assert accuracy(space, shallow([0, 0, 100, 100]), adapt=False) > 0.7
+
+
+def test_ready_made_components_are_taken_as_they_are(reference, query):
+    def components(data):
+        values = np.log1p(data.X.toarray()).reshape(-1, 16, 10).mean(axis=2) - 1
+        return ad.AnnData(values, data.obs)
+
+    space = PhenotypeSpace(embedded=True).fit(components(reference), LAYERS)
+    assert accuracy(PhenotypeSpace.from_state(space.space_), components(query)) > 0.95

@@ -78,7 +78,7 @@ def benchmark_transfer(
             data = replace(paired, cells=seen)
             turns += bridge_turns(variant, data, teacher, options, adapt=adapt, seed=seed)
 
-    groups = _groups(label_groups, np.concatenate([turn.data.types for turn in turns[-1:]]))
+    groups = _groups(label_groups, turns[-1].data.types)
     judge = partial(_judge, groups=groups, adapt=adapt, seed=seed)
     errors, clusters = zip(*map_tasks(judge, turns, progress="Transfer benchmarks"), strict=True)
     tables = {

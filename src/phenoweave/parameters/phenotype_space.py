@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.base import Choices, File, Options, PlusJoined
 
 TransformName = Literal["auto", "log", "log1p", "rank", "tfidf", "clr", "clr_by_protein", "none"]
+# null takes back the formulae of an environment.
+Formulae = Annotated[dict[str, str], BeforeValidator(lambda given: given or {})]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 PUBLISHED = {"balance": False, "centring": "query", "scores": "normalised", "pooling": "sum"}
@@ -104,10 +106,10 @@ class AnalysisOptions(Options):
     replicate: str | None = None
     """The query's column of replicates. By default `replicate`, if there is one; without
     replicates, the tests treat cells as independent."""
-    scores: dict[str, str] = Field(default_factory=dict)
+    scores: Formulae = Field(default_factory=dict)
     """Named sums and contrasts of phenotypes, as
     `scores.cd4=cbrt(mean(cell_type:CD4*) - mean(cell_type:CD8*))`."""
-    marker_scores: dict[str, str] = Field(default_factory=dict)
+    marker_scores: Formulae = Field(default_factory=dict)
     """Named expressions in log-normalised genes, as `marker_scores.cd4=CD4 - mean(CD8A|CD8B)`."""
     other_models: File | None = None
     """Model files trained on further references, as `a+b`. Their phenotype scores are added, tagged

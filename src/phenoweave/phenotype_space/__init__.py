@@ -2,12 +2,8 @@
 
 from phenoweave.phenotype_space.analyses import ScoredQuery
 from phenoweave.phenotype_space.estimator import PhenotypeSpace
-from phenoweave.phenotype_space.scoring import (
-    MatchedSpace,
-    hard_labels,
-    match_space,
-    score_phenotypes,
-)
+from phenoweave.phenotype_space.matching import MatchedSpace, match_space
+from phenoweave.phenotype_space.scoring import hard_labels, score_phenotypes
 from phenoweave.phenotype_space.space import FittedSpace, combine_spaces, fit_phenotype_space
 
 __all__ = [

@@ -11,7 +11,8 @@ from phenoweave.cells import Cells, Source
 from phenoweave.errors import InputError
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
-from phenoweave.phenotype_space.scoring import hard_labels, match_space, score_phenotypes
+from phenoweave.phenotype_space.matching import match_space
+from phenoweave.phenotype_space.scoring import hard_labels, score_phenotypes
 from phenoweave.phenotype_space.space import fit_phenotype_space
 from phenoweave.preprocessing import match_features
 

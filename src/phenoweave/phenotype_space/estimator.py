@@ -14,7 +14,8 @@ from phenoweave.findings import Findings
 from phenoweave.labelling.given import given_labels
 from phenoweave.parameters.job import Job
 from phenoweave.phenotype_space import analyses
-from phenoweave.phenotype_space.scoring import match_space, score_phenotypes
+from phenoweave.phenotype_space.matching import match_space
+from phenoweave.phenotype_space.scoring import score_phenotypes
 from phenoweave.phenotype_space.space import FittedSpace, combine_spaces, fit_phenotype_space
 from phenoweave.preprocessing import filter_cells
 from phenoweave.preprocessing.annotations import Label
@@ -25,19 +26,29 @@ class PhenotypeSpace:
 
     Parameters
     ----------
-    quality, inputs : the settings of those sections, as mappings.
+    embedded : the matrices are ready-made components.
+    quality, inputs, query_inputs : the settings of those sections, as mappings.
     **options : the settings of the section ``phenotypes``, such as ``features=200``.
-
-    Examples
-    --------
-    >>> import phenoweave as pw
-    >>> space = pw.PhenotypeSpace().fit(pw.simulate()["rna"], label="cell_type")  # doctest: +SKIP
     """
 
     def __init__(
-        self, *, seed: int = 0, quality: Any = None, inputs: Any = None, **options: Any
+        self,
+        *,
+        seed: int = 0,
+        embedded: bool = False,
+        quality: Any = None,
+        inputs: Any = None,
+        query_inputs: Any = None,
+        **options: Any,
     ) -> None:
-        given = {"seed": seed, "quality": quality, "inputs": inputs, "phenotypes": options}
+        given = {
+            "seed": seed,
+            "embedded": embedded,
+            "quality": quality,
+            "inputs": inputs,
+            "query_inputs": query_inputs,
+            "phenotypes": options,
+        }
         self.settings = Job.parse({key: value for key, value in given.items() if value is not None})
         self.space_ = FittedSpace()
 
@@ -57,7 +68,7 @@ class PhenotypeSpace:
         job = self.settings
         if label is None and not job.phenotypes.continuous:
             raise InputError("There is nothing to learn. Name the reference's labels in label=.")
-        source = io.as_source(reference, job.inputs)
+        source = io.as_source(reference, job.inputs, embedded=job.embedded)
         cells, _ = filter_cells(
             source, job.quality, label=label, ignore=ignore_labels, seed=job.seed
         )
@@ -88,7 +99,7 @@ class PhenotypeSpace:
         With ``adapt``, the platform's shift is removed from the scores of cell types, for each
         sample named by the column ``batch``. Without it, no cell's scores depend on another's.
         """
-        source = io.as_source(query)
+        source = io.as_source(query, self.settings.query_inputs, embedded=self.settings.embedded)
         matched = match_space(self._fitted(), source, adapt=adapt, batch=batch)
         scores = score_phenotypes(matched, source, scheduler=scheduler)
         return analyses.ScoredQuery(source, matched, scores)
@@ -121,7 +132,9 @@ class PhenotypeSpace:
     def from_state(cls, space: FittedSpace) -> Self:
         """The estimator around a space that a pipeline fitted."""
         recipe = space.parts[0].recipe
-        estimator = cls(seed=recipe.seed, **dict(recipe.options))
+        estimator = cls(
+            seed=recipe.seed, embedded=recipe.scale == "embedded", **dict(recipe.options)
+        )
         estimator.space_ = space
         return estimator
 

@@ -25,7 +25,7 @@ from phenoweave.parameters.job import Job
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space import fit_phenotype_space
 from phenoweave.phenotype_space.bridge import check_bridge, paired_cells, score_bridge
-from phenoweave.phenotype_space.response import phenotype_name
+from phenoweave.phenotype_space.response import layers_within_first, phenotype_name
 from phenoweave.preprocessing import filter_cells
 from phenoweave.preprocessing.annotations import Label
 from phenoweave.preprocessing.gene_activity import read_regions, with_gene_activity
@@ -33,7 +33,7 @@ from phenoweave.supervised_annotation.annotation import annotate
 from phenoweave.supervised_annotation.estimator import Annotator
 from phenoweave.supervised_annotation.model import AnnotationModel, fit_annotator
 
-FEW_CELLS, ROUNDS = 10, 2
+FEW_CELLS, ROUNDS, BALANCE = 10, 2, 0.75
 
 
 class LabelledBridge(NamedTuple):
@@ -67,10 +67,12 @@ def label_bridge(
         reference, labels, linked, options, adaptation=adaptation, summary=summary, seed=seed
     )
     layers = layers.reindex(columns=labels.columns).astype(object)
-    known = annotate(model, adaptation, linked).status.isin(["confident", "ambiguous"]).to_numpy()
     if not options.published:
+        status = annotate(model, adaptation, linked).status
+        known = status.isin(["confident", "ambiguous"]).to_numpy()
         shares = _both_modalities(_evidence(adaptation, linked), taught, known, seed)
-        layers[first] = shares.idxmax(axis=1).to_numpy(object)
+        of_type = labels.groupby(labels[first].to_numpy())[layers_within_first(labels)].first()
+        layers[of_type.columns] = of_type.loc[shares.idxmax(axis=1)].to_numpy(object)
         sharper = (2 * shares - 1).rename(columns=lambda name: phenotype_name(first, name))
         for name in scores.columns.intersection(sharper.columns):
             scores[name] = sharper[name].to_numpy()
@@ -88,9 +90,9 @@ def fit_on_bridge(
     hierarchy: pd.DataFrame | None,
     seed: int,
 ) -> AnnotationModel:
-    """The annotator of a labelled bridge, whose shares of the types it only half believes."""
+    """The annotator of a labelled bridge, whose shares of the types count for little."""
     if options.balance is None:
-        options = options.model_copy(update={"balance": 0.5})
+        options = options.model_copy(update={"balance": BALANCE})
     model = fit_annotator(
         cells, labels, options, embedding=embedding, hierarchy=hierarchy, seed=seed
     )

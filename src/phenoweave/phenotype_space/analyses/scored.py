@@ -9,7 +9,8 @@ from natsort import natsorted
 
 from phenoweave.cells import Source
 from phenoweave.errors import InputError
-from phenoweave.phenotype_space.scoring import MatchedSpace, hard_labels
+from phenoweave.phenotype_space.matching import MatchedSpace
+from phenoweave.phenotype_space.scoring import hard_labels
 from phenoweave.preprocessing import find_column
 
 MOST_GROUPS = 200

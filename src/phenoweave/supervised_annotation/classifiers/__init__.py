@@ -70,7 +70,10 @@ def fit_classifier(
     donors = groups[rows] if groups is not None and len(set(groups)) > 1 else None
     weights = copies * balance[codes[rows]]
     examples = Examples(standardised, codes[rows], weights, len(classes), donors)
-    setting = _best_setting(method, examples.sample(seed), seed) if tune else method.DEFAULT
+    searched = tune and len(rows) > 1
+    setting = (
+        _best_setting(method, examples.sample(seed), seed) if searched else method.untuned(len(X))
+    )
     return Classifier(classes, centre, scale, method.fit(examples, setting, seed), setting)
 
 
@@ -82,7 +85,5 @@ def moments(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _best_setting(method: Method, examples: Examples, seed: int) -> Setting:
     folds = stratified_folds(examples.y, TUNING_FOLDS, groups=examples.groups, seed=seed)
-    if len(folds) < 2:
-        return method.DEFAULT
     scores = [macro_f1(examples.y, row) for row in method.cross_predict(examples, folds, seed)]
     return method.GRID[int(np.argmax(scores))]

@@ -50,7 +50,9 @@ class Method(Protocol):
 
     TITLE: str
     GRID: list[Setting]
-    DEFAULT: Setting
+
+    def untuned(self, cells: int) -> Setting:
+        """The setting for this many training cells, copies included, when there is no search."""
 
     def fit(self, examples: Examples, setting: Setting, seed: int) -> Model:
         """Fit one setting."""

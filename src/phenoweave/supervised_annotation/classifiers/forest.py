@@ -21,7 +21,6 @@ GRID: list[Setting] = [
     for depth in DEPTHS
     for trees in TREES
 ]
-DEFAULT = GRID[0]
 
 BINS = 128
 
@@ -57,6 +56,10 @@ class ForestModel:
         return self.votes(self.nodes(X)) / len(self.roots)
 
 
+def untuned(cells: int) -> Setting:
+    return GRID[0]
+
+
 def fit(examples: Examples, setting: Setting, seed: int) -> ForestModel:
     X, y, weights = examples.X, examples.y, examples.weights
     edges = np.sort(X, axis=0)[np.arange(1, BINS) * len(X) // BINS].T
@@ -80,7 +83,7 @@ def cross_predict(examples: Examples, folds: Folds, seed: int) -> np.ndarray:
     predicted = np.empty((len(GRID), len(examples.y)), dtype=np.intp)
     for fitting, held in folds:
         for leaf in LEAVES:
-            forest = fit(examples.take(fitting), DEFAULT | {"leaf": leaf}, seed)
+            forest = fit(examples.take(fitting), GRID[0] | {"leaf": leaf}, seed)
             for depth in DEPTHS:
                 nodes = forest.nodes(examples.X[held], depth)
                 for trees in TREES:

@@ -25,8 +25,6 @@ GRID: list[Setting] = [
     ),
     {"inverse_strength": np.inf, "l1_share": 0},
 ]
-# Untuned, a firmer penalty than the grid's keeps noisy components from costing accuracy.
-DEFAULT: Setting = {"inverse_strength": 0.03, "l1_share": 0}
 
 MAX_STEPS = 200
 TOLERANCE = 1e-4  # on the gradient of the mean loss, as in scikit-learn
@@ -49,6 +47,11 @@ class LogisticModel:
         logits = self.logits(X)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
+
+
+def untuned(cells: int) -> Setting:
+    """An elastic net that grows as chance gradients do, so that noisy components drop out."""
+    return {"inverse_strength": 2 / cells**0.5, "l1_share": 0.5}
 
 
 def fit(examples: Examples, setting: Setting, seed: int) -> LogisticModel:

@@ -21,7 +21,6 @@ TITLE = "SVM"
 GRID: list[Setting] = [
     {"cost": cost, "gamma": gamma} for gamma in (0.01, 0.1, 1) for cost in (0.01, 0.1, 1, 2)
 ]
-DEFAULT: Setting = {"cost": 0.01, "gamma": 0.1}
 
 MAX_SWEEPS = 200
 TOLERANCE = 1e-2  # on a margin of 1
@@ -45,6 +44,10 @@ class SvmModel:
         classes = np.split(np.arange(len(self.vectors)), self.starts[1:-1])
         parts = np.stack([_kernel(X, self.vectors[c]) @ self.duals[c] for c in classes], axis=1)
         return _couple(expit(parts - parts.swapaxes(1, 2) + self.offsets))
+
+
+def untuned(cells: int) -> Setting:
+    return {"cost": 0.1, "gamma": 0.1}
 
 
 def fit(examples: Examples, setting: Setting, seed: int) -> SvmModel:

@@ -134,7 +134,7 @@ def _settle(
             values = linear[starts[row] : starts[row + 1]]
             # The second try is for values that were saved with only a few decimals.
             counted = _count(values, smallest, MOST_MOLECULES, PRECISION)
-            counted = counted or _count(values, smallest, 2, 2e-3)
+            counted = counted or _count(values, smallest, 2, 5e-3)
             if strict and not counted:
                 return row
     return -1

@@ -10,8 +10,7 @@ from scipy import sparse
 from phenoweave.adaptation.discriminant import log_density, squared_distances
 from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
 from phenoweave.adaptation.misfit import cell_misfit
-from phenoweave.adaptation.structure import nearest_centre, own_scores
-from phenoweave.linalg import product
+from phenoweave.adaptation.structure import Structure, own_scores
 from phenoweave.state import stored
 
 Profiles = Mapping[str, sparse.csr_matrix]
@@ -30,24 +29,17 @@ class Shift:
     ----------
     misfit : how far the platform is from the reference's, in units of the distance between types.
     centres, spread : the types' places in the discriminant's coordinates, and their variance.
-    axes, origin : the map from a profile to the sample's own components.
-    rule : the types' discriminants in those components, and ``reliance`` the weight they get.
-    clusters, novelty : small clusters in those components, and how unlike the reference each is.
+    rule : the types' discriminants in the sample's own ``structure``; ``reliance`` is its weight.
+    novelty : how unlike the reference each of the structure's clusters is.
     """
 
     misfit: float
     centres: np.ndarray
     spread: float
-    axes: np.ndarray
-    origin: np.ndarray
+    structure: Structure
     reliance: float
     rule: np.ndarray = field(default_factory=_nothing)
-    clusters: np.ndarray = field(default_factory=_nothing)
     novelty: np.ndarray = field(default_factory=_nothing)
-
-    def components(self, profiles: sparse.csr_matrix) -> np.ndarray:
-        """Cells × the sample's own components."""
-        return product(profiles, self.axes) - self.origin
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """Cells × types, from the cells' coordinates."""
@@ -100,14 +92,14 @@ def classify(
     for at, (modality, discriminant) in enumerate(fused.discriminants.items()):
         points = discriminant.coordinates(profiles[modality])
         if sample and (shift := sample.shifts.get(modality)):
-            own = shift.components(profiles[modality])
+            own = shift.structure.components(profiles[modality])
             logits += (1 - shift.reliance) * trust[:, [at]] * shift.log_density(points)
             logits += shift.reliance * shares[:, [at]] * own_scores(own, shift.rule)
-            novelty += shares[:, at] * shift.novelty[nearest_centre(own, shift.clusters)]
+            novelty += shares[:, at] * shift.novelty[shift.structure.cluster_of(own)]
         else:
             distances = squared_distances(points, discriminant.centres)
             logits += trust[:, [at]] * log_density(distances, points.shape[1])
-            novelty += shares[:, at] * cell_misfit(discriminant, distances)
+            novelty += shares[:, at] * cell_misfit(discriminant, profiles[modality], distances)
     probabilities = softmax(logits) @ sample.alternatives if sample else softmax(logits)
     return Typing(probabilities, novelty, measured.any(axis=1))
 

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from phenoweave.adaptation.markers import group_sums, marker_strength, profiles, variance_floor
 from phenoweave.cells import Assay
+from phenoweave.errors import InputError
 from phenoweave.linalg import product, select_columns, transposed_product
 from phenoweave.modalities import MODALITIES
 from phenoweave.parallel import map_tasks
@@ -95,6 +96,12 @@ def fit_discriminant(
     count, softening = codes.max() + 1, softening_of(assay)
     detected = assay.matrix.getnnz(axis=0)
     shared = shared[detected[shared] > 0]
+    if not len(shared):
+        recipe = MODALITIES[modality]
+        raise InputError(
+            f"The reference's labelled cells have no values in any {recipe.features} that could be "
+            f"used. Leave {recipe.title} out with inputs.modalities=, or use another reference."
+        )
     matrix = select_columns(assay.matrix, shared)
     types = np.where(np.diff(matrix.indptr) > 0, codes, -1)
     whole = profiles(matrix, np.ones(len(shared)), softening)
@@ -142,7 +149,7 @@ def fit_discriminant(
         centres=centres,
         held_out=((scores - middle) @ axes).astype(np.float32),
         distances=distances,
-        typical=typical,
+        typical=typical + 1e-9,
         extreme=extreme,
     )
 
@@ -199,15 +206,18 @@ def _whiten(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The middle, axes and centres that give held-out scores unit covariance within types.
 
-    ``fitted`` are the scores of the mean profiles. They flatter small types, so they stand in
-    only where held-out cells are lacking.
+    ``fitted`` are the scores of the mean profiles. They flatter small types, so they are deflated
+    by as much as held-out cells show, and count only where those are few.
     """
     count, held = len(fitted), ~np.isnan(scores[:, 0])
     scores, codes = scores[held], codes[held]
     sizes = np.bincount(codes, minlength=count)
     contrasts = fitted - fitted.mean(axis=0)
     means = np.eye(count)[codes].T @ scores / sizes.clip(1)[:, None]
-    means[sizes == 0] = (fitted - contrasts / 2)[sizes == 0]
+    small = (sizes > 0) / (sizes + 1) ** 2
+    agreed, claimed = small @ (means * fitted).sum(axis=1), small @ (fitted**2).sum(axis=1)
+    deflated = np.clip((agreed + 1e-9) / (claimed + 2e-9), 0.05, 1) * fitted
+    means += (deflated - means) / (1 + sizes * (sizes + 3) / 9)[:, None]
     residuals = (scores - means[codes]) / np.sqrt(sizes[codes] + FEW_CELLS)[:, None]
     freedom = ((sizes - 1).clip(0) / (sizes + FEW_CELLS)).sum()
     trusted = (sizes - 1).clip(0).sum() / (len(codes) + count)

@@ -11,6 +11,7 @@ from phenoweave.state import stored
 
 # Types that never overlap in the reference would otherwise ask for certainty.
 TRUST_RANGE = (1e-6, 2.0)
+FEW_CELLS = 30  # with fewer held out, trust stays near its usual value
 
 
 @stored
@@ -95,12 +96,17 @@ def fit_trust(
     cells = np.arange(len(codes))
     relative = evidence - evidence[cells, :, codes][:, :, None]
 
+    start, pull = (
+        np.full(evidence.shape[1], 0.5 / evidence.shape[1]),
+        (FEW_CELLS / (len(codes) + 1)) ** 2,
+    )
+
     def loss(trust: np.ndarray) -> tuple[float, np.ndarray]:
         probabilities = softmax(trust @ relative + offsets)
+        value = -weights @ np.log(probabilities[cells, codes] + 1e-300)
         slope = weights @ np.einsum("cst,ct->cs", relative, probabilities)
-        return -weights @ np.log(probabilities[cells, codes] + 1e-300), slope
+        return value + pull * ((trust - start) ** 2).sum(), slope + 2 * pull * (trust - start)
 
-    start = np.full(evidence.shape[1], 1 / evidence.shape[1])
     return minimize(loss, start, jac=True, bounds=[TRUST_RANGE] * len(start)).x
 
 

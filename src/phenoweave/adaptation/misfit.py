@@ -5,45 +5,59 @@ from scipy import sparse
 
 from phenoweave.adaptation.discriminant import Discriminant, squared_distances
 from phenoweave.adaptation.markers import group_sums
-from phenoweave.linalg import column_moments
+from phenoweave.linalg import column_moments, product
 
-LOG = []
-DOUBTFUL, NOVEL = 0.55, 1.0
+DOUBTFUL, NOVEL = 0.5, 1.0
 # For each sign of novelty: its weight, and the level that it may have even on the same platform.
-WEIGHTS = np.array([0.3, 0.6, 0.4, 0.03])
-ALLOWANCES = np.array([0.4, 0.25, 0.3, 0.002])
+# They were fitted on blood references with a lineage removed, and on queries of known types.
+WEIGHTS = np.array([0.17, 0.1, 0.35, 0.22, 0.04])
+ALLOWANCES = np.array([0.5, 0.09, 0.2, 0.5, 0.002])
 FOREIGN = 1.5  # the squared distance of unit profiles whose cosine is 0.25
+FOREIGN_SHARE = 0.25  # of a type's mean profile, in one cell
 
 
-def cell_misfit(discriminant: Discriminant, distances: np.ndarray) -> np.ndarray:
-    """A lone cell's distance from the nearest type, against what known cells rarely exceed."""
-    return distances.min(axis=1) / max(1.5 * discriminant.extreme, discriminant.between / 4)
+def cell_misfit(
+    discriminant: Discriminant, profiles: sparse.csr_matrix, distances: np.ndarray
+) -> np.ndarray:
+    """A lone cell's distance from the nearest type, against what known cells rarely exceed.
+
+    A foreign cell may land near a type by chance, but it holds little of any type's profile.
+    """
+    far = distances.min(axis=1) / max(1.6 * discriminant.extreme, discriminant.between / 4)
+    if discriminant.softening:
+        return far
+    means = discriminant.means
+    lengths = _lengths(means, discriminant.sampling)
+    held = product(profiles, means.T / lengths).max(axis=1)
+    return np.maximum(far, (FOREIGN_SHARE / (held + 0.01)) ** 2)
 
 
 def cluster_misfit(
     discriminant: Discriminant,
     profiles: sparse.csr_matrix,
-    points: np.ndarray,
     clusters: np.ndarray,
     memberships: np.ndarray,
+    *,
     moved: np.ndarray,
+    prior: np.ndarray,
 ) -> np.ndarray:
     """The novelty of each small cluster, whose host is the type that it was taken for.
 
-    There are four signs, each judged against the sample's better-fitting cells, which show how
-    much is due to the platform: the cluster's profile is not its host's; another cluster fits that
-    host much better; the host's contrast with other types is weak; it lies far from the host's
-    centre. Where even the best clusters share little with the reference, the tissue is foreign.
+    There are five signs, each judged against the sample's better-fitting cells, which show how
+    much is due to the platform: the cluster's profile is not its host's; the same, where the host
+    is also far commoner than in the reference; another cluster fits that host much better; the
+    host's contrast with other types is weak; the cluster lies far from the host's centre. One that
+    shares hardly anything with its host is foreign.
 
     Parameters
     ----------
-    profiles, points : cells × markers, and the cells' coordinates.
+    profiles : cells × markers.
     clusters, memberships : each cell's cluster, and cells × types.
-    moved : the types' centres in this sample.
+    moved, prior : the types' centres in this sample, and their shares of the reference.
     """
     sizes = np.bincount(clusters)
     average = sparse.csr_matrix((1 / sizes[clusters], (clusters, np.arange(len(clusters)))))
-    types, places = average @ memberships, average @ points
+    types, places = average @ memberships, average @ discriminant.coordinates(profiles)
     seen, squares = group_sums(profiles, clusters, len(sizes)) / sizes[:, None]
     variances = (squares - seen**2).sum(axis=1)
     seen, noise = _unit(seen, variances / (sizes - 1).clip(1))
@@ -62,10 +76,10 @@ def cluster_misfit(
     def usual(values: np.ndarray) -> float:
         return float(np.quantile(np.repeat(values, sizes), 0.25))
 
-    signs = np.array([unexplained, unexplained - best[hosts], faded, astray])
-    platform = np.array([usual(unexplained), *[usual(plain) / apart] * 2, usual(astray)])
+    surplus = types @ np.log(memberships.mean(axis=0) / prior + 1e-9).clip(0, 2)
+    signs = np.array([unexplained, unexplained * surplus, unexplained - best[hosts], faded, astray])
+    platform = np.array([*[usual(unexplained)] * 2, *[usual(plain) / apart] * 2, usual(astray)])
     signs /= 1 + 2 * usual(noise + doubt) / apart  # thin data proves less
-    LOG[:] = [(clusters, signs, platform, plain)]
     return np.maximum(WEIGHTS / (ALLOWANCES + platform) @ signs, (plain / FOREIGN) ** 4)
 
 
@@ -91,10 +105,15 @@ def _apart(discriminant: Discriminant) -> float:
     return (squared_distances(means, means) - errors - errors[:, None]).clip(0).mean() + 1e-6
 
 
-def _unit(means: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Means scaled to unit length, not counting their squared errors; and those on that scale."""
+def _lengths(means: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Squared lengths, without what the squared errors add."""
     lengths = (means**2).sum(axis=1)
-    lengths = np.maximum(lengths - errors, lengths / 10) + 1e-12
+    return np.maximum(lengths - errors, lengths / 10) + 1e-12
+
+
+def _unit(means: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Means of unit length, and their squared errors on that scale."""
+    lengths = _lengths(means, errors)
     return means / np.sqrt(lengths)[:, None], errors / lengths
 
 

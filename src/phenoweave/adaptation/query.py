@@ -124,7 +124,8 @@ def bounded_sample(rows: np.ndarray, barcodes: pd.Index) -> np.ndarray:
     if len(rows) <= SAMPLE_CELLS:
         return rows
     keys = pd.util.hash_array(barcodes[rows].astype(str).to_numpy(object), categorize=False)
-    return np.sort(rows[np.argsort(keys, kind="stable")[:SAMPLE_CELLS]])
+    # Cells that share a barcode come in together, within bounds.
+    return rows[keys <= np.partition(keys, SAMPLE_CELLS - 1)[SAMPLE_CELLS - 1]][: 2 * SAMPLE_CELLS]
 
 
 def _adapt(matched: Adaptation, source: Source, rows: np.ndarray) -> SampleAdaptation | None:
@@ -170,8 +171,8 @@ def _usable_modalities(summary: ReferenceSummary, source: Source) -> list[str]:
     usable = [modality for modality in summary.assays if modality in source.features]
     if not usable:
         raise InputError(
-            f"The reference has {listing(summary.assays)} and the query {listing(source.features)}. "
-            "Name paired data that holds both in bridge=."
+            f"The reference has {listing(summary.assays)} and the query "
+            f"{listing(source.features)}. Name paired data that holds both in bridge=."
         )
     for modality in usable:
         embedded = summary.assays[modality].scale == "embedded"

@@ -25,18 +25,13 @@ from phenoweave.adaptation.drift import (
 )
 from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
 from phenoweave.adaptation.misfit import NOVEL, cluster_misfit, sample_misfit
-from phenoweave.adaptation.structure import (
-    nearest_centre,
-    own_rule,
-    own_scores,
-    principal_axes,
-    small_clusters,
-)
+from phenoweave.adaptation.structure import Structure, find_structure, own_rule, own_scores
 from phenoweave.linalg import column_moments, row_sums
 
 FEWEST_CELLS = 10
 DRIFT_CELLS = 800
 ROUNDS = 10
+SET_ASIDE = 0.75  # the novelty from which a cell is not learned from
 # The log-likelihood of an e-fold gain in rank agreement, given 300 markers or more.
 RANK_EVIDENCE = 60
 # The misfit of a sample at which half of its drift is believed, and at which its own structure
@@ -52,6 +47,8 @@ class _View:
     trust: float
     profiles: sparse.csr_matrix
     points: np.ndarray
+    structure: Structure
+    components: np.ndarray
 
 
 def adapt_sample(
@@ -62,23 +59,47 @@ def adapt_sample(
     if len(order) < FEWEST_CELLS:
         return None
     profiles = {modality: matrix[order] for modality, matrix in profiles.items()}
-    views = {}
-    for modality, weight in trust.items():
-        discriminant, matrix = fused.discriminants[modality], profiles[modality]
-        views[modality] = _View(discriminant, weight, matrix, discriminant.coordinates(matrix))
-    drift, alternatives = _joint_drift(fused, list(views.values()))
+    views = {m: _view(fused.discriminants[m], trust[m], profiles[m]) for m in trust}
+    sample = _fit(fused, views, rows[order], np.ones(len(order), bool))
+    novelty = classify(fused, profiles, sample).novelty
+    # A novel type pulls its host's centre towards itself, so the fit is repeated without it.
+    if 0.5 < (known := novelty < SET_ASIDE).mean() < 0.98:
+        sample = _fit(fused, views, rows[order], known)
+        novelty = classify(fused, profiles, sample).novelty
+    memberships = sample.memberships * (novelty < NOVEL)[:, None]
+    return replace(sample, memberships=memberships.astype(np.float32))
+
+
+def _view(discriminant: Discriminant, trust: float, profiles: sparse.csr_matrix) -> _View:
+    points, structure = discriminant.coordinates(profiles), find_structure(profiles)
+    return _View(discriminant, trust, profiles, points, structure, structure.components(profiles))
+
+
+def _fit(
+    fused: FusedDiscriminants, views: dict[str, _View], rows: np.ndarray, known: np.ndarray
+) -> SampleAdaptation:
+    """Learn from the cells that are ``known``, and judge all."""
+    drift, alternatives = _joint_drift(fused, list(views.values()), known)
     ends = np.cumsum([view.points.shape[1] for view in views.values()])
     moved = dict(zip(views, np.split(drift.centres, ends[:-1], axis=1), strict=True))
     shifts = {m: _shift(view, moved[m], drift.composition) for m, view in views.items()}
-    shifts, memberships, composition = _self_train(views, shifts, drift.composition, fused.prior)
-    shifts = {m: _with_clusters(view, shifts[m], memberships) for m, view in views.items()}
+    rules, memberships, composition = _self_train(
+        views, shifts, drift.composition, fused.prior, known
+    )
+    for (modality, view), rule in zip(views.items(), rules, strict=True):
+        shift, clusters = shifts[modality], view.structure.cluster_of(view.components)
+        novelty = cluster_misfit(
+            view.discriminant,
+            view.profiles,
+            clusters,
+            memberships,
+            moved=shift.centres,
+            prior=fused.prior,
+        )
+        shifts[modality] = replace(shift, rule=rule, novelty=novelty)
     belief = _belief(max(shift.misfit for shift in shifts.values()))
     alternatives = belief * alternatives + (1 - belief) * np.eye(len(alternatives))
-    sample = SampleAdaptation(
-        rows[order], memberships, composition, alternatives, drift.contrast, shifts
-    )
-    known = classify(fused, profiles, sample).novelty < NOVEL
-    return replace(sample, memberships=(memberships * known[:, None]).astype(np.float32))
+    return SampleAdaptation(rows, memberships, composition, alternatives, drift.contrast, shifts)
 
 
 def _usable(fused: FusedDiscriminants, profiles: Profiles) -> tuple[dict[str, float], np.ndarray]:
@@ -100,12 +121,14 @@ def _usable(fused: FusedDiscriminants, profiles: Profiles) -> tuple[dict[str, fl
     return trust, complete[np.lexsort((row_sums(first)[complete], pattern[complete] % 1009))]
 
 
-def _joint_drift(fused: FusedDiscriminants, views: list[_View]) -> tuple[Drift, np.ndarray]:
+def _joint_drift(
+    fused: FusedDiscriminants, views: list[_View], known: np.ndarray
+) -> tuple[Drift, np.ndarray]:
     centres = np.hstack([view.discriminant.centres for view in views])
     residuals = np.hstack([view.discriminant.held_out for view in views]) - centres[fused.codes]
     held = ~np.isnan(residuals).any(axis=1)
     shapes = type_shapes(residuals[held], fused.codes[held], len(centres))
-    points = np.hstack([view.points for view in views])
+    points = np.hstack([view.points for view in views])[known]
     points = points[:: -(-len(points) // DRIFT_CELLS)]
     return estimate_drift(points, centres, shapes, fused.prior, partial(_rank_support, views[0]))
 
@@ -137,46 +160,32 @@ def _shift(view: _View, moved: np.ndarray, composition: np.ndarray) -> Shift:
     typical = np.median(squared_distances(view.points, centres).min(axis=1))
     spread = 1 + belief * cells / (cells + FEWEST_CELLS) * (typical / discriminant.typical - 1)
     reliance = MAX_RELIANCE * misfit / (misfit + HALF_RELIANCE) * cells / (cells + 100)
-    axes, origin = principal_axes(view.profiles)
-    return Shift(float(misfit), centres, float(spread), axes, origin, float(reliance))
+    return Shift(float(misfit), centres, float(spread), view.structure, float(reliance))
 
 
 def _self_train(
-    views: dict[str, _View], shifts: dict[str, Shift], composition: np.ndarray, prior: np.ndarray
-) -> tuple[dict[str, Shift], np.ndarray, np.ndarray]:
+    views: dict[str, _View],
+    shifts: dict[str, Shift],
+    composition: np.ndarray,
+    prior: np.ndarray,
+    known: np.ndarray,
+) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Alternate between the cells' soft types and those types' discriminants in the sample itself.
 
     The reference's evidence always keeps a share, so the types cannot wander off.
     """
     shares = shares_of(np.array([view.trust for view in views.values()]))
-    own = [shifts[m].components(view.profiles) for m, view in views.items()]
+    own = [view.components for view in views.values()]
     evidence = np.array([v.trust * shifts[m].log_density(v.points) for m, v in views.items()])
     reliance = np.array([shift.reliance for shift in shifts.values()])
     anchored = np.tensordot(1 - reliance, evidence, axes=1)
     dirichlets = np.geomspace(0.3, 3000, 12)[:, None] * prior
     memberships = softmax(evidence.sum(axis=0) + np.log(composition))
     for _ in range(ROUNDS):
-        rules = [own_rule(components, memberships) for components in own]
-        composition, _ = smoothed_shares(
-            evidence_of(len(memberships)) * memberships.mean(axis=0), dirichlets
-        )
+        rules = [own_rule(components[known], memberships[known]) for components in own]
+        counts = evidence_of(known.sum()) * memberships[known].mean(axis=0)
+        composition, _ = smoothed_shares(counts, dirichlets)
         scores = [own_scores(*pair) for pair in zip(own, rules, strict=True)]
         logits = anchored + np.tensordot(reliance * shares, scores, axes=1)
         memberships = softmax(logits + np.log(composition))
-    trained = {m: replace(shifts[m], rule=rule) for m, rule in zip(views, rules, strict=True)}
-    return trained, memberships, composition
-
-
-def _with_clusters(view: _View, shift: Shift, memberships: np.ndarray) -> Shift:
-    components = shift.components(view.profiles)
-    clusters = small_clusters(components)
-    kept, nearest = np.unique(nearest_centre(components, clusters), return_inverse=True)
-    misfits = cluster_misfit(
-        view.discriminant,
-        view.profiles,
-        view.points,
-        nearest,
-        memberships,
-        shift.centres,
-    )
-    return replace(shift, clusters=clusters[kept], novelty=misfits)
+    return rules, memberships, composition

@@ -1,15 +1,42 @@
 """A query's own structure, which no platform shift disturbs: its components and small clusters."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import qr
 
 from phenoweave.linalg import product, transposed_product
+from phenoweave.state import stored
 
 COMPONENTS = 30
 CELLS_PER_COMPONENT = 20
 POWER_STEPS = 4
 CLUSTER_CELLS, MAX_CLUSTERS, FEWEST_CELLS = 25, 100, 4
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The map from a profile to a sample's principal components, and clusters' centres in them."""
+
+    axes: np.ndarray
+    origin: np.ndarray
+    clusters: np.ndarray
+
+    def components(self, profiles: sparse.csr_matrix) -> np.ndarray:
+        """Cells × components."""
+        return product(profiles, self.axes) - self.origin
+
+    def cluster_of(self, components: np.ndarray) -> np.ndarray:
+        """Each cell's cluster."""
+        return _nearest(components, self.clusters)
+
+
+def find_structure(profiles: sparse.csr_matrix) -> Structure:
+    """Every cluster holds at least one of these cells."""
+    structure = Structure(*principal_axes(profiles), np.empty(0))
+    return replace(structure, clusters=_small_clusters(structure.components(profiles)))
 
 
 def principal_axes(profiles: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -25,7 +52,7 @@ def principal_axes(profiles: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]
         axes = qr(transposed_product(profiles, scores - scores.mean(axis=0)), mode="economic")[0]
     scores = product(profiles, axes)
     turn = np.linalg.eigh(np.atleast_2d(np.cov(scores.T, bias=True)))[1][:, : -count - 1 : -1]
-    return (axes @ turn).astype(np.float32), scores.mean(axis=0) @ turn
+    return (axes @ turn).astype(np.float32), scores.mean(axis=0, dtype=np.float64) @ turn
 
 
 def own_rule(components: np.ndarray, memberships: np.ndarray) -> np.ndarray:
@@ -43,19 +70,18 @@ def own_scores(components: np.ndarray, rule: np.ndarray) -> np.ndarray:
     return components @ rule[:-1] + rule[-1]
 
 
-def small_clusters(components: np.ndarray) -> np.ndarray:
+def _small_clusters(components: np.ndarray) -> np.ndarray:
     """The centres of k-means clusters that are just large enough to average out the noise."""
     count = np.clip(len(components) // CLUSTER_CELLS, 1, MAX_CLUSTERS)
     centres = components[np.linspace(0, len(components) - 1, count).astype(int)]
     for _ in range(8):
-        nearest = nearest_centre(components, centres)
+        nearest = _nearest(components, centres)
         sizes, sums = np.bincount(nearest, minlength=len(centres)), np.zeros(centres.shape)
         np.add.at(sums, nearest, components)
         kept = sizes >= min(FEWEST_CELLS, len(components))
         centres = sums[kept] / sizes[kept, None]
-    return centres
+    return centres[np.unique(_nearest(components, centres))]
 
 
-def nearest_centre(components: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Each cell's cluster."""
+def _nearest(components: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return (components @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)

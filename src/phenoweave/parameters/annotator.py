@@ -1,18 +1,18 @@
 """Options of the delivered model."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from phenoweave.parameters.base import Options
-from phenoweave.parameters.study import ClassifierName
 
 
 class AnnotatorOptions(Options):
     """The delivered classifier, and how it states its uncertainty."""
 
-    classifier: Literal["discriminant", ClassifierName] = "discriminant"
-    """The default adapts to the query. The others are those of the paper's grid, tuned as there."""
+    classifier: str = "discriminant"
+    """The default adapts to the query. `logistic`, `forest` and `svm` are those of the paper's
+    grid, tuned as there."""
 
     embedding: str = "linear"
     """The embedding under a classifier of the paper's grid, such as `linear` or `scvi`."""
@@ -24,8 +24,9 @@ class AnnotatorOptions(Options):
     """The share of cells whose `candidates` may miss the true type."""
 
     balance: float | None = Field(None, ge=0, le=1)
-    """How far common types lose their head start: 0 keeps probabilities calibrated, and 1 treats all
-    types as equally likely, which finds more rare cells. If not set: 0, or 0.5 through a bridge."""
+    """How far common types lose their head start: 0 keeps probabilities calibrated, and 1 treats
+    all types as equally likely, which finds more rare cells. If not set: 0, or 0.75 through a
+    bridge."""
 
     vote: str | None = None
     """Adds `voted_label` and `vote_share`. It names the query's column of clusters, or is `auto`

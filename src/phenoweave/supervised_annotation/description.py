@@ -34,8 +34,8 @@ def describe_model(model: AnnotationModel) -> Findings:
     types = _type_scores(summary, held_out)
     if len(few := types["cell_type"][~types["calibrated"]]):
         warnings.append(
-            f"The confidence of {listing(few, limit=20)} could not be calibrated: the reference has "
-            f"fewer than {CALIBRATED_FROM} cells or profiles of each."
+            f"The confidence of {listing(few, limit=20)} could not be calibrated: the reference "
+            f"has fewer than {CALIBRATED_FROM} cells or profiles of each."
         )
     if model.simulated:
         warnings.append("The model was trained on simulated data.")

@@ -8,10 +8,12 @@ import pandas as pd
 from phenoweave.adaptation import ReferenceSummary, summarise_reference
 from phenoweave.cells import Cells
 from phenoweave.embedding import Embedding, fit_embedding
+from phenoweave.errors import InputError, listing, suggestion
 from phenoweave.parameters.annotator import AnnotatorOptions
 from phenoweave.phenotype_space import FittedSpace
 from phenoweave.preprocessing import find_column
 from phenoweave.state import stored
+from phenoweave.supervised_annotation.classifiers import CLASSIFIERS
 from phenoweave.supervised_annotation.configured import ConfiguredModel, fit_configured
 from phenoweave.supervised_annotation.hierarchy import Hierarchy, given_hierarchy, learned_hierarchy
 
@@ -53,6 +55,11 @@ def fit_annotator(
     ``embedding`` is for a classifier of the paper's grid, and was fitted on these cells. If there
     is none, one is fitted with the default options.
     """
+    if options.classifier not in (known := ("discriminant", *CLASSIFIERS)):
+        raise InputError(
+            f"There is no classifier {options.classifier!r}."
+            f"{suggestion(options.classifier, known)} Set annotator.classifier= to one of {listing(known)}."
+        )
     types, groups = labels.iloc[:, 0], None
     if batch:
         groups = pd.factorize(find_column(cells.obs, batch), use_na_sentinel=False)[0]

@@ -17,7 +17,7 @@ def plot_reliability(bins: pd.DataFrame) -> Figure:
     curve, shares = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     curve.plot([0, 1], [0, 1], color=GREY, linestyle="--", label="Perfectly calibrated")
     sizes = 6 + 150 * np.sqrt(bins["share"])
-    curve.scatter("confidence", "accuracy", sizes, INK, data=bins, clip_on=False, zorder=2)
+    curve.scatter(bins["confidence"], bins["accuracy"], sizes, INK, clip_on=False, zorder=2)
     curve.set(xlim=(0, 1.02), ylim=(0, 1.02), ylabel="Share of labels that are right")
     curve.legend(loc="upper left")
     left = np.minimum(np.floor(bins["confidence"] * 10), 9) / 10
@@ -51,15 +51,20 @@ def plot_features(features: pd.DataFrame, colours: Palette, *, top: int = 5) -> 
     rows = pd.Index(types).get_indexer(shown["cell_type"])
     ranks = shown.groupby("cell_type").cumcount().to_numpy()
     width = 0.25 + 0.068 * shown["feature"].str.len().max()
-    figure = new_figure(2 + top * max(width, 1), 0.4 + ROW * len(types))
+    figure = new_figure(2 + top * max(width, 1), 0.4 + 1.2 * ROW * len(types))
     axes = figure.subplots()
     paint = [colours.get(name, GREY) for name in shown["cell_type"]]
     axes.barh(
-        rows, 0.95 * shown["share"] / shown["share"].max(), 0.85, ranks, color=paint, alpha=0.45
+        rows + 0.33,
+        0.95 * shown["share"] / shown["share"].max(),
+        0.16,
+        ranks,
+        color=paint,
+        alpha=0.9,
     )
     for row, rank, name in zip(rows, ranks, shown["feature"], strict=True):
-        axes.text(rank + 0.02, row, name, va="center", fontsize=8, in_layout=False)
+        axes.text(rank, row - 0.08, name, va="center", fontsize=8, in_layout=False)
     axes.set_yticks(range(len(types)), types)
-    axes.set(xlim=(0, top), ylim=(len(types) - 0.5, -0.5), xticks=[])
+    axes.set(xlim=(-0.05, top), ylim=(len(types) - 0.5, -0.5), xticks=[])
     axes.spines["bottom"].set_visible(False)
     return figure

@@ -42,10 +42,11 @@ def query_section(findings: Findings, colours: Palette) -> Section:
     ]
     if len(tables["adaptation"]):
         blocks += [
-            "The model was adapted to the query's platform and mixture of types. A platform misfit "
-            "near 0 means that the query looks like the reference, and next to nothing was changed; "
-            "at 1 the platforms differ as much as two cell types do. A contrast below 1 means that "
-            "types differ less in the query. Shifts are in standard deviations within a type.",
+            "The model was adapted to the query's platform and mixture of types. A platform "
+            "misfit near 0 means that the query looks like the reference, and next to nothing was "
+            "changed; at 1 the platforms differ as much as two cell types do. A contrast below 1 "
+            "means that types differ less in the query. Shifts are in standard deviations within "
+            "a type.",
             _table(tables["adaptation"], "The adaptation to each sample of the query"),
         ]
     return Section(QUERY_TITLE, blocks)

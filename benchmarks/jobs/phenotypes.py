@@ -1,6 +1,6 @@
 """Phenotype space: the regression beside ikpls, and the whole method at a CITE-seq study's size."""
 
-from benchmarks.inputs import simulated
+from benchmarks.inputs import ROLES, simulated
 from benchmarks.job import Job, Trial
 
 # Reference and query cells, as in Mao et al.'s CITE-seq study.
@@ -84,15 +84,19 @@ def cite_seq_study(trial: Trial) -> dict[str, float]:
     cells, query_cells = STUDY_CELLS[trial.size]
     both = {"reference_modalities": "rna+adt", "query_modalities": "rna+adt"}
     options = SimulationOptions(cells=cells, query_cells=query_cells, genes=20_000, **both)
-    reference, query = (
-        pw.simulate(options, role=r, seed=trial.seed) for r in ("reference", "query")
-    )
-    # With the 14 types and 2 conditions, 44 arbitrary donors make the study's 60 phenotypes.
-    reference.obs["donor"] = (np.arange(cells) % 44).astype(str)
+    files = {role: trial.scratch / f"cite-{trial.size}-{trial.seed}-{role}.h5mu" for role in ROLES}
+    for role, file in files.items():
+        if not file.exists():
+            data = pw.simulate(options, role=role, seed=trial.seed)
+            # With the 14 types and 2 conditions, 44 arbitrary donors make 60 phenotypes.
+            data.obs["donor"] = (np.arange(data.n_obs) % 44).astype(str)
+            data.write_h5mu(file)
+            del data
     with trial.timed():
-        space = pw.PhenotypeSpace().fit(reference, ["cell_type", "condition", "donor"])
-        labels = space.predict(query)["rna:cell_type"]
-    return {"accuracy": (labels.to_numpy() == query.obs["cell_type"].to_numpy()).mean()}
+        space = pw.PhenotypeSpace().fit(files["reference"], ["cell_type", "condition", "donor"])
+        scored = space.score(files["query"])
+    truth = scored.query.obs["cell_type"].to_numpy()
+    return {"accuracy": (scored.labels()["rna:cell_type"].to_numpy() == truth).mean()}
 
 
 JOBS = {

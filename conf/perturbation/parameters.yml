@@ -14,8 +14,8 @@ analyses:
   scores:
     activation: condition:stimulated
     cd4: cbrt(mean(cell_type:CD4*) - mean(cell_type:CD8*))
-  marker_scores:
-    activation: mean(IFI*)
+  # marker_scores:        # formulae in the query's genes, shown beside those
+  #   cd4: CD4 - mean(CD8A|CD8B)
 simulation:
   query: screen
   reference_modalities: rna

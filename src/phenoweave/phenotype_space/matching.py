@@ -141,7 +141,7 @@ def _tag(part: ModalitySpace, parts: list[ModalitySpace]) -> str:
 
 def _match(part: ModalitySpace, query: Source, tag: str) -> MatchedModality:
     match = match_features(part.features, query.features[part.modality], part.modality)
-    settings = settings_for(query.scales[part.modality], "query", part.recipe.options)
+    settings = settings_for(query, part.modality, part.recipe.options)
     return MatchedModality(part.on_features(match.shared, **settings), match, tag)
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from phenoweave.adaptation import ReferenceSummary, summarise_reference
-from phenoweave.cells import Cells, Features, Scale
+from phenoweave.cells import Cells, Features, Source
 from phenoweave.errors import InputError, listing, suggestion
+from phenoweave.io import require_linear
 from phenoweave.linalg import select_columns
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
@@ -150,17 +151,13 @@ def modality_values(cells: Cells, modality: str, recipe: Recipe) -> sparse.csr_m
     return matrix
 
 
-def settings_for(scale: Scale, whose: str, options: PhenotypeOptions) -> dict[str, object]:
+def settings_for(source: Source, modality: str, options: PhenotypeOptions) -> dict[str, object]:
     """What must change in the options because these values are scaled per feature, if they are."""
-    if scale != "scaled":
-        return {}
     if options.centring != "query":
-        raise InputError(
-            f"The {whose} holds only values that are scaled per feature. Supply counts or "
-            "log-normalised values; or set phenotypes.centring=query, which standardises reference "
-            "and query each on its own, and is sound only if both are similar mixtures."
+        require_linear(
+            source, modality, "Phenotype space, unless phenotypes.centring=query is set,"
         )
-    return {"standardise": True}
+    return {"standardise": True} if source.scales[modality] == "scaled" else {}
 
 
 def _fit_modality(
@@ -176,7 +173,7 @@ def _fit_modality(
     transform = fit_transform(assay, modality, options)
     if transform.name == "clr_by_protein":
         options = options.model_copy(update={"centring": "query"})
-    options = options.model_copy(update=settings_for(assay.scale, "reference", options))
+    options = options.model_copy(update=settings_for(cells, modality, options))
     recipe = Recipe(transform, assay.scale, options, seed)
 
     types = labels.iloc[:, 0].fillna("").to_numpy(object) if labels.shape[1] else ""

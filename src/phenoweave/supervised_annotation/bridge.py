@@ -33,7 +33,9 @@ from phenoweave.supervised_annotation.annotation import annotate
 from phenoweave.supervised_annotation.estimator import Annotator
 from phenoweave.supervised_annotation.model import AnnotationModel, fit_annotator
 
-FEW_CELLS, ROUNDS, BALANCE = 10, 2, 0.75
+FEW_CELLS, ROUNDS = 10, 2
+# How much of the types' prior is left out. Rare types lose cells twice on the way across a bridge.
+BALANCE = 0.75
 
 
 class LabelledBridge(NamedTuple):
@@ -70,7 +72,9 @@ def label_bridge(
     if not options.published:
         status = annotate(model, adaptation, linked).status
         known = status.isin(["confident", "ambiguous"]).to_numpy()
-        shares = _both_modalities(_evidence(adaptation, linked), taught, known, seed)
+        shares = _both_modalities(
+            _evidence(adaptation, linked, balance=BALANCE), taught, known, seed
+        )
         of_type = labels.groupby(labels[first].to_numpy())[layers_within_first(labels)].first()
         layers[of_type.columns] = of_type.loc[shares.idxmax(axis=1)].to_numpy(object)
         sharper = (2 * shares - 1).rename(columns=lambda name: phenotype_name(first, name))
@@ -134,10 +138,10 @@ def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> A
     return Annotator.from_state(replace(model, phenotype_space=space))
 
 
-def _evidence(adaptation: Adaptation, cells: Cells) -> pd.DataFrame:
-    """Cells × types: how well each type explains each cell, however rare the type is."""
+def _evidence(adaptation: Adaptation, cells: Cells, *, balance: float) -> pd.DataFrame:
+    """Cells × types: the probabilities, with so much of the types' prior left out."""
     sample = adaptation.samples.get(WHOLE_QUERY)
-    typing = classify(adaptation.fused, adaptation.profiles(cells), sample, balance=1)
+    typing = classify(adaptation.fused, adaptation.profiles(cells), sample, balance=balance)
     return pd.DataFrame(typing.probabilities, columns=adaptation.types)
 
 
@@ -153,7 +157,7 @@ def _both_modalities(
         types = evidence.idxmax(axis=1).where(known)
         if types.nunique() > 1:
             summary = summarise_reference(taught, types, seed=seed)
-            second = _evidence(adapt_to_query(summary, taught, adapt=False), taught)
+            second = _evidence(adapt_to_query(summary, taught, adapt=False), taught, balance=1)
             evidence = linked * (second.reindex_like(linked).fillna(0) + 1e-9)
     return evidence.div(evidence.sum(axis=1), axis=0)
 

@@ -1,5 +1,7 @@
 """Figures of phenotype scores: heat maps, scores by group, reference maps and tuning."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -45,7 +47,11 @@ def plot_score_heat_map(scores: pd.DataFrame, *, sharpened: bool = False) -> Fig
     )
     label_axes(axes, (np.arange(len(names)) + 0.5) * width, names, scores.columns)
     figure.colorbar(
-        image, ax=axes, shrink=0.6, aspect=15, label="relative score" if sharpened else "score"
+        image,
+        ax=axes,
+        shrink=min(0.7, 14 / scores.shape[1]),
+        aspect=15,
+        label="relative score" if sharpened else "score",
     )
     return figure
 
@@ -74,7 +80,7 @@ def plot_scores_by_group(summary: pd.DataFrame, *, most: int = 8) -> Figure:
         axes.hlines(at, own.low, own.high, INK, lw=0.8)
         axes.hlines(at, own.lower_quartile, own.upper_quartile, SERIES[0], lw=6)
         axes.plot(own["median"], at, "|", color="white", ms=6, mew=1.5)
-        axes.set_title(name, fontsize=8)
+        axes.set_title(textwrap.fill(name, 28), fontsize=8)
         axes.tick_params(labelsize=8)
     for axes in grid[len(shown) :]:
         axes.remove()

@@ -43,8 +43,10 @@ def scores_section(findings: Findings) -> Section:
     """The query's scores, as a heat map and by group."""
     if "score_sample" not in findings.views:
         return Section("Phenotype scores")
-    sample = findings.views["score_sample"].sort_index(key=natsort_keygen(), kind="stable")
-    phenotypes = findings.views["phenotypes"]
+    sample, phenotypes = findings.views["score_sample"], findings.views["phenotypes"]
+    # Groups that are types follow the scores' order; others, such as days, their natural one.
+    are_types = sample.index.isin(phenotypes.level).all()
+    sample = sample.sort_index(key=None if are_types else natsort_keygen(), kind="stable")
     numbers = list(phenotypes.index[phenotypes.level == ""])
     # Numbers such as age have units of their own, so each is spread over the colour scale.
     sample[numbers] = sample[numbers].rank(pct=True) * 2 - 1

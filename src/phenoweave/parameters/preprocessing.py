@@ -98,6 +98,6 @@ class QualityOptions(Options):
     """Keep only cells that have every modality, even if they are the minority. Otherwise a
     modality that most cells lack is left out."""
 
-    max_cells: int = Field(default=50_000, ge=10)
+    max_cells: int | None = Field(default=None, ge=10)
     """A larger reference is sampled down to this size before it is read, the most common cell
-    types first."""
+    types first. By default 50,000, or as few as 20,000 where cells have very many features."""

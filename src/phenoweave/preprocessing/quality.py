@@ -23,6 +23,8 @@ from phenoweave.preprocessing.filters import (
     measure,
 )
 
+_CAP = (20_000, 50_000)  # cells, between which it follows the budget
+_BUDGET = 10**8  # stored values; reading and filtering so many takes under 3 GiB
 _SHOWN = 5000  # cells in a figure
 _PLACEHOLDERS = ("na", "n/a", "none", "unknown", "unassigned", "unlabeled", "unlabelled", "doublet")
 
@@ -49,8 +51,8 @@ def filter_cells(
         types = _types(source.obs, label, ignore, notes, warnings)
 
     steps = [("Read", 0, len(source))]
-    if len(source) > options.max_cells:
-        rows = capped_sample(types, options.max_cells, seed=seed)
+    if len(source) > (cap := options.max_cells or _affordable_cells(source)):
+        rows = capped_sample(types, cap, seed=seed)
         cells, types = source.take(rows), types[rows]
         steps.append(("Beyond quality.max_cells", len(source) - len(rows), len(rows)))
         notes.append(
@@ -93,6 +95,14 @@ def filter_cells(
         notes=(*source.notes, *notes),
         warnings=tuple(warnings),
     )
+
+
+def _affordable_cells(source: Source) -> int:
+    if len(source) <= _CAP[0]:
+        return _CAP[0]
+    sample = source.take(np.linspace(0, len(source) - 1, 100).astype(int))
+    per_cell = sum(assay.matrix.nnz for assay in sample.assays.values()) / len(sample)
+    return int(np.clip(round(_BUDGET / max(per_cell, 1), -4), *_CAP))
 
 
 def _types(

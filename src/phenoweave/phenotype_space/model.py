@@ -14,9 +14,10 @@ from phenoweave.phenotype_space.regression import Regression, fit_regression
 from phenoweave.phenotype_space.transforms import Transform
 from phenoweave.state import stored
 
-# Where two cells have fewer features in common than this, as in shallow ATAC, a model learns its
-# rare types' cells by heart. These then weigh less, and the scale is set on held-out cells.
-THIN_OVERLAP, THIN_FOLDS, THIN_NOISE = 10, 3, 1 / 3
+# On thin data a model learns its rare types' cells by heart. These then weigh less, and the scale
+# is set on held-out cells, if there are enough to hold out.
+THIN_OVERLAP, THIN_TYPE, FEWEST_TO_SPLIT = 10, 20, 50
+THIN_FOLDS, THIN_NOISE = 3, 1 / 3
 
 
 @stored
@@ -120,8 +121,12 @@ class Recipe:
 
 
 def _is_thin(examples: Examples) -> bool:
+    """Whether sparse cells have few features in common, as in shallow ATAC, or types few cells."""
     detected, features = examples.matrix.nnz / len(examples), examples.matrix.shape[1]
-    return detected**2 / features < THIN_OVERLAP and detected < features / 10
+    if len(examples) < FEWEST_TO_SPLIT or detected > features / 2:
+        return False
+    typical = np.median(np.unique(examples.types, return_counts=True)[1])
+    return detected**2 / features < THIN_OVERLAP or typical < THIN_TYPE
 
 
 def top_features(importance: np.ndarray, count: int) -> np.ndarray:

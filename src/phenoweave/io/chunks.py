@@ -20,7 +20,7 @@ from phenoweave.errors import InputError
 
 _DEFLATED = ((h5py.h5z.FILTER_DEFLATE,), (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE))
 # What the libraries raise on a file that breaks its own format.
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
     LookupError,

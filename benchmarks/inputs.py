@@ -7,6 +7,7 @@ from benchmarks.job import Trial
 # Cells, genes and peaks.
 SHAPES = {"small": (2_000, 8_000, 20_000), "large": (10_000, 20_000, 100_000)}
 ROLES = ("reference", "query")
+DISTINCT_CELLS, GENES = 20_000, 20_000  # of the compressed files
 
 
 def simulated(trial: Trial, role: str = "reference", modality: str = "rna") -> Path:
@@ -28,3 +29,62 @@ def write_simulated(trial: Trial) -> None:
             for modality in ("rna", "atac"):
                 data[modality].obs = data.obs
                 data[modality].write_h5ad(simulated(trial, role, modality))
+
+
+def _simulated(trial: Trial, role: str, cells: int):
+    import numpy as np
+
+    from phenoweave.parameters.simulation import SimulationOptions
+    from phenoweave.simulation import simulate
+
+    options = SimulationOptions(cells=cells, query_cells=cells, genes=GENES, peaks=0)
+    data = simulate(options, role=role, seed=trial.seed)
+    rna = data["rna"]
+    rna.obs = data.obs[["cell_type"]]
+    # About a thousand genes a cell, so that anndata can hold a million cells in 8 GB.
+    rna.X.data[:] = np.random.default_rng(trial.seed).binomial(rna.X.data.astype(int), 0.3)
+    rna.X.eliminate_zeros()
+    return rna
+
+
+def repeated(trial: Trial, role: str, cells: int) -> Path:
+    """A gzip-compressed h5ad file of so many cells, chunked as anndata would.
+
+    Beyond ``DISTINCT_CELLS`` the cells repeat under new barcodes. Their compressed chunks are
+    copied, so that a million take seconds to write and cost as much to read as any others.
+    """
+    import h5py
+    import numpy as np
+    from anndata.io import write_elem
+
+    from phenoweave.io import atomic
+
+    path = trial.scratch / f"repeated-{trial.seed}-{role}-{cells}.h5ad"
+    if path.exists():
+        return path
+    base = _simulated(trial, role, min(cells + 100, DISTINCT_CELLS))
+    with atomic(path) as draft, h5py.File(draft, "w") as file:
+        size = base.X.nnz * cells // base.n_obs
+        chunk = file.create_dataset(None, (size,), "f4", compression="gzip").chunks[0]
+        period = base.X.nnz // chunk * chunk  # cuts one cell short
+        starts = base.X.indptr[base.X.indptr < period].astype(np.int64)
+        copy, row = np.divmod(np.arange(cells + 1), len(starts))
+        indptr = copy * period + starts[row]
+        for key in ("data", "indices"):
+            values = getattr(base.X, key)[:period]
+            stored = file.create_dataset(
+                f"X/{key}", data=values, chunks=(chunk,), maxshape=(None,), compression="gzip"
+            )
+            packed = [stored.id.read_direct_chunk((at,))[1] for at in range(0, period, chunk)]
+            stored.resize((indptr[-1],))
+            for at in range(period, indptr[-1], chunk):
+                stored.id.write_direct_chunk((at,), packed[at % period // chunk])
+        file["X/indptr"] = indptr
+        encoding = {"encoding-type": "csr_matrix", "encoding-version": "0.1.0"}
+        file["X"].attrs.update(encoding | {"shape": (cells, GENES)})
+        write_elem(file, "obs", base.obs.iloc[row[:-1]].set_axis([f"c{i}" for i in range(cells)]))
+        write_elem(file, "var", base.var)
+        file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+    return path
+
+

@@ -6,7 +6,6 @@ module imports phenoweave and its peers inside the functions that use them.
 
 import importlib
 import json
-import os
 import subprocess
 import sys
 import time
@@ -16,6 +15,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# A child's peak starts from its parent's, so this small process stands before a measured command.
+_PEAK = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 @dataclass
@@ -42,12 +47,11 @@ class Trial:
     def command(self, *arguments: object, folder: Path = ROOT) -> float:
         """Time a whole command, and note the peak of its largest process. Returns its seconds."""
         start = time.perf_counter()
-        process = subprocess.Popen([*map(str, arguments)], cwd=folder, stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise subprocess.CalledProcessError(status, process.args)
+        peak = subprocess.check_output(
+            [sys.executable, "-c", _PEAK, *map(str, arguments)], cwd=folder
+        )
         self.seconds += (seconds := time.perf_counter() - start)
-        self.peak_mib = max(self.peak_mib, usage.ru_maxrss / 1024)
+        self.peak_mib = max(self.peak_mib, int(peak) / 1024)
         return seconds
 
 

@@ -3,10 +3,12 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.inputs import SHAPES, simulated
-from benchmarks.job import ROOT, Job, Trial
+from benchmarks.inputs import repeated, simulated
+from benchmarks.job import Job, Trial
+from benchmarks.jobs.reading import anndata_read
 
 KEDRO = (Path(sys.executable).with_name("kedro"), "run")
 INSTALLED = (Path(sys.executable).with_name("phenoweave"),)
@@ -64,53 +66,13 @@ def fresh(trial: Trial, name: str = "run") -> str:
 
 
 def trained(trial: Trial) -> Path:
-    """A saved model of the small reference. Making it also makes the tracking store."""
-    small = Trial("small", trial.seed, trial.scratch, None)
+    """A saved model of 10,000 cells. Making it also makes the tracking store."""
     model = trial.scratch / f"trained-{trial.seed}" / "results" / "model.phenoweave"
     if not model.exists():
-        run = flags(
-            trial,
-            model.parents[1].name,
-            "train",
-            reference=cells(small, 2_000, "reference"),
-            label="cell_type",
-        )
-        small.command(*KEDRO, *run)
+        reference = repeated(trial, "reference", 10_000)
+        run = flags(trial, model.parents[1].name, "train", reference=reference, label="cell_type")
+        replace(trial).command(*KEDRO, *run)
     return model
-
-
-def cells(trial: Trial, count: int, role: str = "query") -> Path:
-    """A gzip-compressed h5ad of simulated RNA, written by another process to spare memory."""
-    path = trial.scratch / f"{count}-{trial.seed}-{role}.h5ad"
-    if not path.exists():
-        call = f"write_cells({str(path)!r}, {count}, {role!r}, {trial.seed})"
-        subprocess.run(
-            [sys.executable, "-c", f"from {__name__} import *; {call}"], cwd=ROOT, check=True
-        )
-    return path
-
-
-def write_cells(path: str, count: int, role: str, seed: int) -> None:
-    import anndata
-    import h5py
-    import pandas as pd
-
-    from phenoweave.io import atomic
-    from phenoweave.parameters.simulation import SimulationOptions
-    from phenoweave.simulation import Experiment
-
-    options = SimulationOptions(cells=count, query_cells=count, genes=SHAPES["small"][1], peaks=0)
-    experiment = Experiment(options, role=role, seed=seed)
-    packing = {"compression": "gzip", "compression_opts": 1, "chunks": (2**16,)}
-    with atomic(path) as draft:
-        var = pd.DataFrame(index=experiment.panels["rna"].names)
-        anndata.AnnData(obs=experiment.obs, var=var).write_h5ad(draft, compression="gzip")
-        with h5py.File(draft, "r+") as file:
-            blocks = iter(experiment.blocks("rna"))
-            first = packing | {"indptr_dtype": "int64", "maxshape": (None,)}
-            anndata.io.write_elem(file, "X", next(blocks), dataset_kwargs=first)
-            for block in blocks:
-                anndata.io.sparse_dataset(file["X"]).append(block)
 
 
 def accuracy(table: Path, query: Path) -> dict[str, float]:
@@ -150,7 +112,7 @@ def through_python(trial: Trial) -> dict[str, float]:
 def annotate(
     trial: Trial, count: int, command: tuple = KEDRO, **params: object
 ) -> dict[str, float]:
-    model, query = trained(trial), cells(trial, count)
+    model, query = trained(trial), repeated(trial, "query", count)
     trial.command(
         *command, *flags(trial, fresh(trial), "annotate", model=model, query=query, **params)
     )
@@ -184,17 +146,13 @@ def annotate_many_with_copy(trial: Trial) -> dict[str, float]:
 
 
 def read_many(trial: Trial) -> dict[str, float]:
-    import anndata
-
-    path = cells(trial, MANY[trial.size])
-    with trial.timed():
-        data = anndata.read_h5ad(path)
-    return {"values per cell": data.X.nnz / data.n_obs}
+    return anndata_read(trial, MANY[trial.size])
 
 
 def train_on_many(trial: Trial) -> dict[str, float]:
     trained(trial)
-    query, reference = cells(trial, 3_000), cells(trial, MANY[trial.size] // 2, "reference")
+    query = repeated(trial, "query", 3_000)
+    reference = repeated(trial, "reference", MANY[trial.size] // 2)
     run = flags(trial, fresh(trial), reference=reference, label="cell_type", query=query)
     trial.command(*KEDRO, *run)
     return accuracy(trial.scratch / "run/results/annotations.csv", query)
@@ -203,8 +161,9 @@ def train_on_many(trial: Trial) -> dict[str, float]:
 def each_pipeline(trial: Trial) -> dict[str, float]:
     from phenoweave.pipelines import PIPELINES
 
+    trained(trial)
     count = MANY[trial.size] // 20
-    inputs = {"reference": cells(trial, count, "reference"), "query": cells(trial, count)}
+    inputs = {"simulation.cells": count, "simulation.query_cells": count, "seed": trial.seed}
     name = fresh(trial)
     return {
         f"{pipeline} s": trial.command(*KEDRO, *flags(trial, name, pipeline, **inputs))

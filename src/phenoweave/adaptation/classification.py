@@ -29,7 +29,7 @@ class Shift:
     ----------
     misfit : how far the platform is from the reference's, in units of the distance between types.
     centres, spread : the types' places in the discriminant's coordinates, and their variance.
-    rule : the types' discriminants in the sample's own ``structure``; ``reliance`` is its weight.
+    rule : the correction to the types' scores, from the components of the sample's ``structure``.
     novelty : how unlike the reference each of the structure's clusters is.
     """
 
@@ -37,7 +37,6 @@ class Shift:
     centres: np.ndarray
     spread: float
     structure: Structure
-    reliance: float
     rule: np.ndarray = field(default_factory=_nothing)
     novelty: np.ndarray = field(default_factory=_nothing)
 
@@ -93,15 +92,15 @@ def classify(
         points = discriminant.coordinates(profiles[modality])
         if sample and (shift := sample.shifts.get(modality)):
             own = shift.structure.components(profiles[modality])
-            logits += (1 - shift.reliance) * trust[:, [at]] * shift.log_density(points)
-            logits += shift.reliance * shares[:, [at]] * own_scores(own, shift.rule)
+            logits += trust[:, [at]] * shift.log_density(points)
+            logits += measured[:, [at]] * own_scores(own, shift.rule)
             novelty += shares[:, at] * shift.novelty[shift.structure.cluster_of(own)]
         else:
             distances = squared_distances(points, discriminant.centres)
             logits += trust[:, [at]] * log_density(distances, points.shape[1])
             novelty += shares[:, at] * cell_misfit(discriminant, profiles[modality], distances)
     probabilities = softmax(logits) @ sample.alternatives if sample else softmax(logits)
-    return Typing(probabilities, novelty, measured.any(axis=1))
+    return Typing(probabilities, novelty, measured.sum(axis=1) > 0)
 
 
 def has_values(profiles: Profiles) -> np.ndarray:

@@ -16,7 +16,8 @@ from phenoweave.state import stored
 MARKERS = 1000
 # More markers are taken until the average cell has this many. A peak tells less than a gene.
 DETECTED, GENOMIC_DETECTED = 100, 600
-MAX_DIMENSIONS = 64
+MAX_DIMENSIONS = 200
+HALF_SIGNIFICANCE = 6  # the squared z-score at which a type's contrast is shrunk by half
 TAILS = 8  # the degrees of freedom of a type's Student distribution
 FEW_CELLS = 10  # a type of this size has half a say in what is pooled over types
 
@@ -187,6 +188,8 @@ def _fit_scores(cells: sparse.csr_matrix, types: np.ndarray, count: int) -> tupl
         return root * (product(cells, basis * scale) - (means @ (basis * scale))[types])
 
     contrasts = (means - middle).T * scale
+    significance = contrasts**2 * sizes.astype(np.float32)
+    contrasts *= significance / (significance + HALF_SIGNIFICANCE)
     basis = np.eye(len(scale), dtype=np.float32)
     if len(basis) > max(2 * count, 256):
         # Residuals sum to zero within each type, so the transposed product needs no centring.

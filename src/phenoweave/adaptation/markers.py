@@ -22,6 +22,8 @@ def profiles(
     >>> profiles(sparse.csr_matrix([[81.0, 256]]), np.ones(2)).toarray()
     array([[0.6, 0.8]], dtype=float32)
     """
+    if weights.shape != matrix.shape[1:]:  # the kernels check no bounds
+        raise ValueError(f"There are {len(weights)} weights for {matrix.shape[1]} features.")
     values = matrix.data.astype(np.float32)
     if softening is None:
         np.sqrt(np.sqrt(values, out=values), out=values)
@@ -33,6 +35,8 @@ def profiles(
 
 def group_sums(matrix: sparse.csr_matrix, groups: np.ndarray, count: int) -> np.ndarray:
     """2 × groups × features: the sums of the values and of their squares. Group -1 is left out."""
+    if groups.shape != matrix.shape[:1] or groups.max(initial=-1) >= count:
+        raise ValueError(f"Each of {matrix.shape[0]} rows needs a group below {count}.")
     sums = np.zeros((2, count, matrix.shape[1]), np.float32)
     _add_by_group(*parts(matrix, slice(0, matrix.shape[0])), groups.astype(np.int64), sums)
     return sums

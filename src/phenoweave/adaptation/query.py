@@ -137,7 +137,8 @@ def _adapt(matched: Adaptation, source: Source, rows: np.ndarray) -> SampleAdapt
 
 def _matched(summary: ReferenceSummary, source: Source) -> Adaptation:
     """A missing feature is unmeasured: if it is a marker, the modality is fitted without it."""
-    fused, notes = summary.fused, []
+    fused = summary.fused
+    notes: list[str] = []
     discriminants: dict[str, Discriminant] = {}
     matches, coverage = {}, {}
     for modality in _usable_modalities(summary, source):

@@ -25,7 +25,13 @@ from phenoweave.adaptation.drift import (
 )
 from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
 from phenoweave.adaptation.misfit import NOVEL, cluster_misfit, sample_misfit
-from phenoweave.adaptation.structure import Structure, find_structure, own_rule, own_scores
+from phenoweave.adaptation.structure import (
+    Structure,
+    find_structure,
+    linear_part,
+    own_rule,
+    own_scores,
+)
 from phenoweave.linalg import column_moments, row_sums
 
 FEWEST_CELLS = 10
@@ -37,6 +43,7 @@ RANK_EVIDENCE = 60
 # The misfit of a sample at which half of its drift is believed, and at which its own structure
 # has half of the greatest weight that it can get. Within a study the misfit is about 0.01.
 HALF_DRIFT, HALF_RELIANCE, MAX_RELIANCE = 0.05, 0.3, 0.6
+HALF_CELLS = 100  # a sample of this size has half of that weight
 
 
 @dataclass(frozen=True)
@@ -159,8 +166,7 @@ def _shift(view: _View, moved: np.ndarray, composition: np.ndarray) -> Shift:
     centres = discriminant.centres + belief * (moved - discriminant.centres)
     typical = np.median(squared_distances(view.points, centres).min(axis=1))
     spread = 1 + belief * cells / (cells + FEWEST_CELLS) * (typical / discriminant.typical - 1)
-    reliance = MAX_RELIANCE * misfit / (misfit + HALF_RELIANCE) * cells / (cells + 100)
-    return Shift(float(misfit), centres, float(spread), view.structure, float(reliance))
+    return Shift(float(misfit), centres, float(spread), view.structure)
 
 
 def _self_train(
@@ -172,20 +178,27 @@ def _self_train(
 ) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Alternate between the cells' soft types and those types' discriminants in the sample itself.
 
-    The reference's evidence always keeps a share, so the types cannot wander off.
+    Within the sample's components, those discriminants replace a share of the reference's
+    evidence, which grows with the platform's misfit. The rest keeps the types from wandering off.
+    Returns each modality's correction, the memberships and the composition.
     """
     shares = shares_of(np.array([view.trust for view in views.values()]))
+    misfits, cells = np.array([shift.misfit for shift in shifts.values()]), known.sum()
+    reliances = MAX_RELIANCE * misfits / (misfits + HALF_RELIANCE) * cells / (cells + HALF_CELLS)
     own = [view.components for view in views.values()]
-    evidence = np.array([v.trust * shifts[m].log_density(v.points) for m, v in views.items()])
-    reliance = np.array([shift.reliance for shift in shifts.values()])
-    anchored = np.tensordot(1 - reliance, evidence, axes=1)
+    evidence = [view.trust * shifts[m].log_density(view.points) for m, view in views.items()]
+    replaced = [linear_part(c[known], e[known]) for c, e in zip(own, evidence, strict=True)]
     dirichlets = np.geomspace(0.3, 3000, 12)[:, None] * prior
-    memberships = softmax(evidence.sum(axis=0) + np.log(composition))
+    memberships = softmax(sum(evidence) + np.log(composition))
     for _ in range(ROUNDS):
-        rules = [own_rule(components[known], memberships[known]) for components in own]
-        counts = evidence_of(known.sum()) * memberships[known].mean(axis=0)
+        rules = [
+            reliance * (share * own_rule(components[known], memberships[known]) - old)
+            for reliance, share, components, old in zip(
+                reliances, shares, own, replaced, strict=True
+            )
+        ]
+        counts = evidence_of(cells) * memberships[known].mean(axis=0)
         composition, _ = smoothed_shares(counts, dirichlets)
-        scores = [own_scores(*pair) for pair in zip(own, rules, strict=True)]
-        logits = anchored + np.tensordot(reliance * shares, scores, axes=1)
-        memberships = softmax(logits + np.log(composition))
+        corrections = sum(map(own_scores, own, rules))
+        memberships = softmax(sum(evidence) + corrections + np.log(composition))
     return rules, memberships, composition

@@ -65,6 +65,12 @@ def own_rule(components: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     return np.vstack([rule, -(means.T * rule).sum(axis=0) / 2])
 
 
+def linear_part(components: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The rule that best reproduces scores (cells × types) from the components."""
+    design = np.column_stack([components, np.ones(len(components))])
+    return np.linalg.lstsq(design, scores - scores.mean(axis=1, keepdims=True), rcond=1e-6)[0]
+
+
 def own_scores(components: np.ndarray, rule: np.ndarray) -> np.ndarray:
     """Cells × types: log densities, up to a constant for each cell."""
     return components @ rule[:-1] + rule[-1]

@@ -17,13 +17,13 @@ class AnnotatorOptions(Options):
     embedding: str = "linear"
     """The embedding under a classifier of the paper's grid, such as `linear` or `scvi`."""
 
-    min_confidence: float = Field(0.8, gt=0.5, le=1)
+    min_confidence: float = Field(default=0.8, gt=0.5, le=1)
     """The probability that a type, or else a group of types, needs to become a cell's `label`."""
 
-    error_rate: float = Field(0.05, gt=0, lt=1)
+    error_rate: float = Field(default=0.05, gt=0, lt=1)
     """The share of cells whose `candidates` may miss the true type."""
 
-    balance: float | None = Field(None, ge=0, le=1)
+    balance: float | None = Field(default=None, ge=0, le=1)
     """How far common types lose their head start: 0 keeps probabilities calibrated, and 1 treats
     all types as equally likely, which finds more rare cells. If not set: 0, or 0.75 through a
     bridge."""

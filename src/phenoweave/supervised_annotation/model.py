@@ -58,7 +58,8 @@ def fit_annotator(
     if options.classifier not in (known := ("discriminant", *CLASSIFIERS)):
         raise InputError(
             f"There is no classifier {options.classifier!r}."
-            f"{suggestion(options.classifier, known)} Set annotator.classifier= to one of {listing(known)}."
+            f"{suggestion(options.classifier, known)} Set annotator.classifier= to one of "
+            f"{listing(known)}."
         )
     types, groups = labels.iloc[:, 0], None
     if batch:

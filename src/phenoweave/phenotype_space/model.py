@@ -126,7 +126,7 @@ def _is_thin(examples: Examples) -> bool:
     if len(examples) < FEWEST_TO_SPLIT or detected > features / 2:
         return False
     typical = np.median(np.unique(examples.types, return_counts=True)[1])
-    return detected**2 / features < THIN_OVERLAP or typical < THIN_TYPE
+    return bool(detected**2 / features < THIN_OVERLAP or typical < THIN_TYPE)
 
 
 def top_features(importance: np.ndarray, count: int) -> np.ndarray:

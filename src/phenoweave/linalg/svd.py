@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigh
+from threadpoolctl import threadpool_limits
 
 from phenoweave.linalg.lanes import WIDTH
 from phenoweave.linalg.products import product, transposed_product
@@ -25,7 +27,7 @@ def truncated_svd(
     *,
     centre: np.ndarray | None = None,
     weights: np.ndarray | None = None,
-    tolerance: float = 3e-3,
+    tolerance: float = 1e-3,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The ``k`` largest singular values of ``matrix - centre``, and their right vectors (p × k).
@@ -43,7 +45,8 @@ def truncated_svd(
 
     # Iterate on the shorter side, where keeping the basis orthogonal is cheap.
     gram = whole.column_gram if p <= n else _tiled_row_gram(whole)
-    squares, vectors = _lanczos(gram, min(n, p), k, tolerance, dtype, seed)
+    with threadpool_limits(1):  # idle BLAS threads would spin on the cores that the products need
+        squares, vectors = _lanczos(gram, min(n, p), k, tolerance, dtype, seed)
     real = squares > 10 * np.finfo(dtype).eps * squares.max(initial=0)
     values, vectors = np.sqrt(squares[real]), vectors[:, real]
     if p > n:
@@ -102,8 +105,6 @@ def _lanczos(
     apply: Operator, size: int, k: int, tolerance: float, dtype: type, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The leading eigenpairs of a positive semi-definite operator, largest first."""
-    from scipy.linalg import eigh
-
     if size <= 2 * k + 8 * WIDTH:
         values, vectors = np.linalg.eigh(apply(np.eye(size, dtype=dtype)).astype(np.float64))
         return values[::-1][:k], vectors[:, ::-1][:, :k]
@@ -111,9 +112,9 @@ def _lanczos(
     rng = np.random.default_rng(seed)
     most = min(size, k + _MOST_STEPS * WIDTH)
     basis: np.ndarray = np.empty((most, size), dtype)
-    projected = np.zeros((most, most))
+    projected: np.ndarray = np.zeros((most, most), dtype)
     block: np.ndarray = rng.standard_normal((size, WIDTH)).astype(dtype)
-    check_at = 2 * k
+    check_at = 4 * k
     for start in range(0, most, WIDTH):
         stop = min(start + WIDTH, most)
         basis[start:stop] = _orthonormal(block[:, : stop - start], basis[:start], rng).T
@@ -123,22 +124,25 @@ def _lanczos(
         block -= basis[:stop].T @ overlap
         if stop >= min(check_at, most):
             values, mixes = eigh(projected[:stop, :stop], subset_by_index=(stop - k, stop - 1))
-            residuals = np.linalg.norm(block @ mixes[start:stop].astype(dtype), axis=0)
+            residuals = np.linalg.norm(block @ mixes[start:stop], axis=0)
             if np.all(residuals <= tolerance * values + np.finfo(dtype).eps * values[-1]):
                 break
-            check_at = int(1.15 * stop)
-    return values[::-1], basis[:stop].T @ mixes[:, ::-1].astype(dtype)
+            # Solving the projected problem is costly: wait longer while far from the goal.
+            check_at = int(stop * (1.4 if np.any(residuals > 10 * tolerance * values) else 1.1))
+    return values[::-1], basis[:stop].T @ mixes[:, ::-1]
 
 
 def _orthonormal(block: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Orthonormal columns for a block, also orthogonal to the rows of ``basis``."""
-    columns, triangle = np.linalg.qr(block)
-    lengths = np.abs(np.diag(triangle))
-    spent = lengths <= 1e-5 * lengths.max()  # the operator's range has run out: go on at random
-    columns[:, spent] = rng.standard_normal((len(columns), spent.sum()))
-    for _ in range(2):
-        before = np.linalg.norm(columns, axis=0)
-        columns, triangle = np.linalg.qr(columns - basis.T @ (basis @ columns))
-        if np.all(np.abs(np.diag(triangle)) > 0.7 * before):  # little was cancelled
+    for attempt in range(4):
+        exact = block.astype(np.float64)
+        squares, turn = np.linalg.eigh(exact.T @ exact)
+        spent = (
+            squares <= 1e-10 * squares.max()
+        )  # the operator's range has run out: go on at random
+        block = (exact @ (turn / np.sqrt(np.where(spent, 1, squares)))).astype(block.dtype)
+        if attempt and squares.min() > 0.5:  # the last projection cancelled little
             break
-    return columns
+        block[:, spent] = rng.standard_normal((len(block), spent.sum())) / np.sqrt(len(block))
+        block -= basis.T @ (basis @ block)
+    return block

@@ -118,9 +118,11 @@ def test_each_further_modality_is_paired_with_the_first():
     assert only.modality_sets == (*SETS, ("rna", "adt"), ("atac",), ("adt",))
 
 
-def test_a_misspelt_embedding_is_refused_before_any_work():
+def test_a_misspelt_name_is_refused_before_any_work():
     with pytest.raises(InputError, match="linear"):
         list_configurations("quick", GridOptions(embeddings="liner"), PAIRED)
+    with pytest.raises(InputError, match="Did you mean 'forest'"):
+        list_configurations("quick", GridOptions(classifiers="svm+forrest"), PAIRED)
 
 
 def test_coarse_labels_fall_back_on_fine_ones():

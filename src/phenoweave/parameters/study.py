@@ -1,13 +1,12 @@
 """Options of the modality study."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from phenoweave.parameters.base import Choices, Options, PlusJoined
+from phenoweave.parameters.base import Choices, Options
 
 Study = Literal["quick", "full"]
-ClassifierName = Literal["logistic", "forest", "svm"]
 
 
 class GridOptions(Options):
@@ -20,7 +19,7 @@ class GridOptions(Options):
     """The embeddings to compare, as `a+b`. By default `linear`, and `scvi` too in the full
     study."""
 
-    classifiers: Annotated[tuple[ClassifierName, ...], PlusJoined] | None = None
+    classifiers: Choices | None = None
     """The classifiers to compare, as `a+b`. By default `logistic`, and `forest` and `svm` too in
     the full study."""
 

@@ -13,7 +13,7 @@ from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.parameters.study import GridOptions, Study
 from phenoweave.preprocessing import find_column
 from phenoweave.state import stored
-from phenoweave.supervised_annotation.classifiers import CLASSIFIERS
+from phenoweave.supervised_annotation.classifiers import CLASSIFIERS, find_classifier
 from phenoweave.supervised_annotation.hierarchy import UNASSIGNED, given_hierarchy
 
 LEVELS = ("fine", "coarse")
@@ -42,6 +42,8 @@ def list_configurations(
     classifiers = options.classifiers or (CLASSIFIERS if full else ["logistic"])
     for name in embeddings:
         embedding.find_method(name)
+    for name in classifiers:
+        find_classifier(name)
     first, *further = scales
     sets: list[tuple[str, ...]] = [(first,), *((first, other) for other in further)]
     if options.each_alone:

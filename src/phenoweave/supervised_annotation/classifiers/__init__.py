@@ -1,20 +1,18 @@
-"""The paper's class-balanced classifiers.
-
-A new one is a module and a row of ``CLASSIFIERS``; ``ClassifierName`` then lets users choose it.
-"""
+"""The paper's class-balanced classifiers. A new one is a module and a row of ``CLASSIFIERS``."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phenoweave.errors import InputError, listing, suggestion
 from phenoweave.folds import stratified_folds
 from phenoweave.metrics import macro_f1
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import forest, logistic, svm
 from phenoweave.supervised_annotation.classifiers.base import Examples, Method, Model, Setting
 
-__all__ = ["CLASSIFIERS", "Classifier", "fit_classifier", "moments"]
+__all__ = ["CLASSIFIERS", "Classifier", "find_classifier", "fit_classifier", "moments"]
 
 CLASSIFIERS: dict[str, Method] = {"logistic": logistic, "forest": forest, "svm": svm}
 
@@ -40,6 +38,16 @@ class Classifier:
         return np.concatenate([self.model.probabilities(block) for block in blocks])
 
 
+def find_classifier(name: str) -> Method:
+    """The classifier of this name."""
+    if name not in CLASSIFIERS:
+        raise InputError(
+            f"There is no classifier named {name!r}.{suggestion(name, CLASSIFIERS)} "
+            f"Choose from {listing(CLASSIFIERS)}."
+        )
+    return CLASSIFIERS[name]
+
+
 def fit_classifier(
     name: str,
     X: np.ndarray,
@@ -58,7 +66,7 @@ def fit_classifier(
     groups : each row's donor or batch, to be kept whole in the tuning folds.
     tune : search the paper's grid for the best five-fold macro F1, or else use a fixed setting.
     """
-    method = CLASSIFIERS[name]
+    method = find_classifier(name)
     classes, codes = np.unique(np.asarray(y), return_inverse=True)
     cells = np.arange(len(X)) if copies_of is None else copies_of
     _, rows, copies = np.unique(cells, return_index=True, return_counts=True)

@@ -12,6 +12,7 @@ from kedro.pipeline import Node, Pipeline
 from tqdm.auto import tqdm
 
 from phenoweave.errors import InputError
+from phenoweave.parameters.job import for_role
 
 SLOW_STEP_SECONDS = 2
 
@@ -57,6 +58,12 @@ class RunHooks:
         self._run.node_finished(node, inputs)
         if estimate := outputs.get("study_estimate"):
             tqdm.write(" ".join(estimate.notes))
+
+    @hook_impl
+    def on_node_error(self, error: Exception, node: Node) -> None:
+        # A query's rows are checked only as they are read, inside whichever node reads them.
+        if isinstance(error, InputError) and "query" in node.inputs:
+            error.args = (for_role(str(error), "query"),)
 
     @hook_impl
     def before_dataset_saved(self, dataset_name: str) -> None:

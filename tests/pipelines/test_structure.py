@@ -69,7 +69,7 @@ def test_no_parameter_is_unused(root, whole):
     }
     source = "".join(path.read_text() for path in root.glob("src/**/*.py"))
     names = {key.rpartition(".")[2] for key, _ in declared()}
-    names -= set(Limits.model_fields)  # looked up by composed names
+    names -= {*Limits.model_fields, "reference_modalities", "query_modalities"}  # composed names
     assert [name for name in names if not re.search(rf"[.:\"]{name}\b", source)] == []
 
 

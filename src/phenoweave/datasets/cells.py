@@ -12,6 +12,7 @@ from phenoweave.cells import Cells, Source
 from phenoweave.datasets.previews import source_preview
 from phenoweave.errors import InputError
 from phenoweave.io.download import is_address, localise
+from phenoweave.parameters.job import for_role
 from phenoweave.parameters.phenotype_space import GeneActivityOptions
 from phenoweave.parameters.preprocessing import ReadOptions
 from phenoweave.parameters.simulation import SimulationOptions
@@ -63,8 +64,7 @@ class InputDataset(AbstractDataset[None, Source]):
             try:
                 return io.open_source(localise(self._location), options, embedded=self._embedded)
             except InputError as error:
-                section = "inputs." if self._role == "reference" else f"{self._role}_inputs."
-                raise InputError(str(error).replace(" inputs.", f" {section}")) from error
+                raise InputError(for_role(str(error), self._role)) from error
         if self._simulation:
             design = SimulationOptions(**self._simulation["options"])
             if self._role != "bridge" or design.bridge_modalities:

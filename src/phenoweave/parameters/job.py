@@ -1,6 +1,7 @@
 """The keys of ``kedro run --params``: a whole analysis, typed."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self, get_args
 
@@ -150,6 +151,16 @@ def changed_settings(job: Job) -> dict[str, Any]:
     """The settings that differ from their defaults."""
     defaults = settings_of(Job())
     return {key: value for key, value in settings_of(job).items() if value != defaults[key]}
+
+
+def for_role(advice: str, role: str) -> str:
+    """Readers advise on ``inputs.``; the query and the bridge have that section under other names.
+
+    >>> for_role("Correct inputs.layer=.", "query")
+    'Correct query_inputs.layer=.'
+    """
+    section = "inputs." if role == "reference" else f"{role}_inputs."
+    return re.sub(r"\binputs\.(?=\w+=)", section, advice)
 
 
 def file_keys() -> list[str]:

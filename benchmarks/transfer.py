@@ -45,7 +45,7 @@ def load_tasks(file: Path, key: str, folder: Path) -> Iterator[tuple]:
 
 def log_normalised(data: ad.AnnData) -> ad.AnnData:
     """ln(1 + counts per 10,000). Values that are not whole numbers were logged before."""
-    matrix = data.X.copy()
+    matrix = data.X.sorted_indices()
     if (matrix.data % 1).any():
         matrix.data = np.expm1(matrix.data * (np.log(2) if matrix.max() > 10 else 1))
     totals = np.repeat(matrix.sum(axis=1).A1, np.diff(matrix.indptr))

@@ -1,6 +1,7 @@
 """Shrunken linear discriminants of one modality, measured on held-out cells."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -71,6 +72,23 @@ class Discriminant:
         return raised * (self.centres @ self.directions.T).clip(0)
 
 
+class _Fit(NamedTuple):
+    """One score per type from one set of cells, and the scores of the cells that were held out."""
+
+    markers: np.ndarray
+    weights: np.ndarray
+    means: np.ndarray
+    sampling: np.ndarray
+    rule: np.ndarray
+    offsets: np.ndarray
+    held_out: np.ndarray
+
+    @property
+    def of_means(self) -> np.ndarray:
+        """The scores of the types' mean profiles."""
+        return self.means @ self.rule + self.offsets
+
+
 def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Points × centres, in float64."""
     points, centres = points.astype(np.float64), centres.astype(np.float64)
@@ -109,47 +127,38 @@ def fit_discriminant(
     enough = GENOMIC_DETECTED if MODALITIES[modality].genomic else DETECTED
     detection = detected[shared] / (types >= 0).sum() / enough
 
-    def fit(held: np.ndarray) -> tuple[np.ndarray, ...]:
+    def fit(held: np.ndarray) -> _Fit:
         seen = np.where(held, -1, types)
         markers, weights = np.arange(len(shared)), np.ones(len(shared), np.float32)
         if softening is None:
             markers, weights = _weighted_markers(group_sums(whole, seen, count), seen, detection)
         cells = profiles(select_columns(matrix, markers), weights, softening)
         means, sampling, rule, offsets = _fit_scores(cells, seen, count)
-        return (
-            markers,
-            weights,
-            means,
-            sampling,
-            rule,
-            offsets,
-            product(cells[held], rule) + offsets,
-        )
+        scores = product(cells[held], rule) + offsets
+        return _Fit(markers, weights, means, sampling, rule, offsets, scores)
 
     tests = [(folds == fold) & (types >= 0) for fold in np.unique(folds[folds >= 0])]
     final, *fits = map_tasks(fit, [np.zeros(len(codes), bool), *tests])
-    markers, weights, means, sampling, rule, offsets, _ = final
-    scores = np.full((len(codes), count), np.nan)
+    scores, distances = np.full((2, len(codes), count), np.nan)
     for held, fitted in zip(tests, fits, strict=True):
-        scores[held] = fitted[-1]
-    fitted_scores, distances = means @ rule + offsets, np.full(scores.shape, np.nan, np.float32)
-    for held in tests:
-        middle, axes, centres = _whiten(scores[~held], codes[~held], fitted_scores)
+        scores[held] = fitted.held_out
+    for held, fitted in zip(tests, fits, strict=True):
+        middle, axes, centres = _whiten(scores[~held], codes[~held], fitted.of_means)
         distances[held] = squared_distances((scores[held] - middle) @ axes, centres)
-    middle, axes, centres = _whiten(scores, codes, fitted_scores)
+    middle, axes, centres = _whiten(scores, codes, final.of_means)
     nearest = np.append(distances.min(axis=1), centres.shape[1])
     typical, extreme = np.nanquantile(nearest, [0.5, 0.99]).tolist()
     return Discriminant(
-        markers=shared[markers],
-        weights=weights,
+        markers=shared[final.markers],
+        weights=final.weights,
         softening=softening,
-        means=means,
-        sampling=sampling,
-        directions=(rule @ axes).astype(np.float32),
-        origin=(middle - offsets) @ axes,
+        means=final.means,
+        sampling=final.sampling,
+        directions=(final.rule @ axes).astype(np.float32),
+        origin=(middle - final.offsets) @ axes,
         centres=centres,
         held_out=((scores - middle) @ axes).astype(np.float32),
-        distances=distances,
+        distances=distances.astype(np.float32),
         typical=typical + 1e-9,
         extreme=extreme,
     )

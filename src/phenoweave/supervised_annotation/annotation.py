@@ -12,7 +12,11 @@ from phenoweave.cells import Cells, Source
 from phenoweave.parallel import map_tasks
 from phenoweave.parameters.annotator import AnnotatorOptions
 from phenoweave.preprocessing import low_quality
-from phenoweave.supervised_annotation.calibration import candidate_sets, conformal_threshold
+from phenoweave.supervised_annotation.calibration import (
+    candidate_sets,
+    conformal_threshold,
+    unseen_share,
+)
 from phenoweave.supervised_annotation.configured import ConfiguredModel
 from phenoweave.supervised_annotation.hierarchy import UNASSIGNED, Hierarchy
 from phenoweave.supervised_annotation.model import AnnotationModel
@@ -41,9 +45,10 @@ def annotate(
     configured = model.configured and model.configured.for_query(source)
     balance = (model.options.balance or 0) if options.balance is None else options.balance
     held_out = configured.held_out if configured else adaptation.fused.held_out(balance=balance)
-    threshold = conformal_threshold(held_out, options.error_rate)
+    unseen = unseen_share(adaptation.fused.codes)
+    threshold = conformal_threshold(held_out, options.error_rate - unseen)
     rules = _Rules(
-        adaptation, configured, model.hierarchy, options.min_confidence, threshold, balance
+        adaptation, configured, model.hierarchy, options.min_confidence, threshold, balance, unseen
     )
     samples = sample_names(source.obs, adaptation.batch)
     blocks = [(rows, samples[rows]) for rows in source.blocks()]
@@ -65,6 +70,7 @@ class _Rules:
     min_confidence: float
     threshold: float
     balance: float
+    unseen: float
 
 
 def _annotate_block(
@@ -72,8 +78,9 @@ def _annotate_block(
 ) -> tuple[np.ndarray, ...]:
     cells, types = source.take(block[0]), rules.adaptation.types
     probabilities, novelty, informed = _typed(rules, cells, block[1])
+    surest = (1 - rules.unseen) * probabilities.max(axis=1)
     # Rounded, so that the last bits of a matrix product decide nothing.
-    confidence, novelty = probabilities.max(axis=1).round(4), novelty.round(3)
+    confidence, novelty = surest.round(4), novelty.round(3)
     best, poor = types[probabilities.argmax(axis=1)], low_quality(cells) | ~informed
     familiar = ~poor & (novelty < DOUBTFUL)
     confident = familiar & (confidence >= rules.min_confidence)
@@ -82,7 +89,9 @@ def _annotate_block(
     ]
     label = np.where(confident, best, UNASSIGNED)
     unsure = familiar & ~confident
-    label[unsure] = rules.hierarchy.confident_group(probabilities[unsure], rules.min_confidence)
+    label[unsure] = rules.hierarchy.confident_group(
+        (1 - rules.unseen) * probabilities[unsure], rules.min_confidence
+    )
     candidates = candidate_sets(probabilities, rules.threshold, types)
     best[~informed] = candidates[~informed] = UNASSIGNED
     return label, best, confidence * informed, status, candidates, novelty

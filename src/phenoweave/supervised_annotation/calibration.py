@@ -21,6 +21,17 @@ def calibration_error(table: pd.DataFrame) -> float:
     return float(table["share"] @ (table["confidence"] - table["accuracy"]).abs())
 
 
+def unseen_share(codes: np.ndarray) -> float:
+    """Good and Turing's estimate of the share of new cells whose type the reference missed.
+
+    Held-out cells cannot show these errors, since a type's only cell is never held out.
+
+    >>> unseen_share(np.array([0, 0, 0, 1]))
+    0.25
+    """
+    return min(float((np.bincount(codes) == 1).sum() / len(codes)), 0.5)
+
+
 def conformal_threshold(held_out: HeldOut, error_rate: float) -> float:
     """The probability from which a type is a candidate; 0 if too few cells were held out.
 

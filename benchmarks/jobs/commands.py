@@ -13,6 +13,7 @@ from benchmarks.jobs.reading import anndata_read
 KEDRO = (Path(sys.executable).with_name("kedro"), "run")
 INSTALLED = (Path(sys.executable).with_name("phenoweave"),)
 MANY = {"small": 100_000, "large": 1_000_000}
+PAPER_SHAPE = {"simulation.cells": 10_000, "simulation.genes": 36_000, "simulation.peaks": 108_000}
 
 SCRIPT = """
 import sys, phenoweave as pw
@@ -171,10 +172,24 @@ def each_pipeline(trial: Trial) -> dict[str, float]:
     }
 
 
-def paper_sized(trial: Trial) -> dict[str, float]:
-    shape = {"simulation.cells": 10_000, "simulation.genes": 36_000, "simulation.peaks": 108_000}
-    trial.command(*KEDRO, *flags(trial, fresh(trial), seed=trial.seed, **shape))
-    return {}
+def simulated_run(trial: Trial, **params: object) -> dict[str, float]:
+    import pandas as pd
+
+    trained(trial)
+    shape = PAPER_SHAPE if trial.size == "large" else {}
+    trial.command(*KEDRO, *flags(trial, fresh(trial), seed=trial.seed, **shape, **params))
+    overall = pd.read_csv(trial.scratch / "run/results/tables/verdict.csv").iloc[0]
+    return {"macro F1, RNA": overall["baseline_f1"], "with ATAC": overall["f1"]}
+
+
+def quick_study(trial: Trial) -> dict[str, float]:
+    return simulated_run(trial)
+
+
+def full_study(trial: Trial) -> dict[str, float]:
+    replicates = 2 if trial.size == "large" else 10
+    scores = simulated_run(trial, study="full", **{"grid.replicates": replicates})
+    return scores | {"replicates": replicates}
 
 
 JOBS = {
@@ -199,7 +214,6 @@ JOBS = {
     ),
     "train_on_many": Job("The whole job from 50,000 or 500,000 reference cells", train_on_many),
     "each_pipeline": Job("Each pipeline alone, on 5,000 or 50,000 unlabelled cells", each_pipeline),
-    "paper_sized": Job(
-        "The default run on 10,000 × (36,000 + 108,000), no labels", paper_sized, sizes=("large",)
-    ),
+    "quick_study": Job("The default run, no labels: built-in or the paper's size", quick_study),
+    "full_study": Job("The same with `study=full`", full_study),
 }

@@ -5,6 +5,7 @@ are never oversubscribed, and a result does not depend on where it was computed.
 """
 
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _task = threading.local()
+
+# joblib replaces a process whose memory has grown, which loses nothing and needs no telling.
+warnings.filterwarnings("ignore", message="A worker stopped while some jobs were given")
 
 
 def cores() -> int:

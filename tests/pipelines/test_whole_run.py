@@ -142,6 +142,10 @@ def test_a_mistake_gets_one_message(kedro_run, files, tmp_path, params, expected
     assert expected in message
 
 
+def test_a_workspace_that_is_a_file_is_named(kedro_run, files):
+    assert "is a file" in kedro_run(files / "query.h5mu", ok=False).stderr
+
+
 def test_a_query_without_shared_features_stops_before_training(kedro_run, files, tmp_path):
     query = pw.read(files / "query.h5mu")["rna"]
     query.var = pd.DataFrame(index=[f"other{i}" for i in range(query.n_vars)])

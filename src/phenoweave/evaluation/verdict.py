@@ -149,7 +149,11 @@ def _headline(effects: pd.DataFrame) -> str:
         TOO_FEW: f"Too few cells to tell whether adding {added} to {first} brings a material gain",
     }[overall["outcome"]]
     judged = types["lower"].notna().sum()
-    over = f" over the {judged} types with enough cells" if 0 < judged < len(types) else ""
+    over = (
+        f" over the {judged} of {len(types)} types with enough cells"
+        if 0 < judged < len(types)
+        else ""
+    )
     change = f"macro F1{over} goes from {overall['baseline_f1']:.3f} to {overall['f1']:.3f}"
     if pd.notna(overall["lower"]):
         change += (

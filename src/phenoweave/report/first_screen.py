@@ -88,8 +88,8 @@ def query_cards(found: Findings, model: Findings) -> list[Card]:
         ),
     )
     answer = f"{shares['confident']:.0%} of cells have a confident type"
-    advice = "The others get a broader label where that is safe, and else stay unassigned."
-    return [what, Card(TRUST, answer, (advice, *_held_out(model)), shares)]
+    advice = "Unsure cells get a broader label where that is safe, and else stay unassigned."
+    return [what, Card(TRUST, answer, (*_held_out(model), advice), shares)]
 
 
 def model_cards(model: Findings) -> list[Card]:
@@ -112,7 +112,7 @@ def concerns(found: Findings = Findings(), model: Findings = Findings()) -> Find
             "which backs off to broader groups, rather than 'best_label'."
         )
     elif found:
-        counts = found.tables["query_counts"].set_index("best_label")
+        counts = found.tables["query_counts"].set_index("best_label").drop(columns="low_quality")
         cells = counts.sum(axis=1)
         unsure = (cells > COMMON * cells.sum()) & (counts["confident"] < FEW_CONFIDENT * cells)
         if unsure.any():
@@ -120,6 +120,11 @@ def concerns(found: Findings = Findings(), model: Findings = Findings()) -> Find
                 f"Most of the cells that look like {listing(cells.index[unsure])} are not "
                 "confident. They may be in another state, or of a type that the reference lacks."
             )
+    if (poor := found.metrics.get("share_low_quality", 0)) > COMMON:
+        warnings.append(
+            f"{poor:.0%} of the query's cells have too little data. If the matrix still has its "
+            "empty droplets, use the filtered one."
+        )
     if model:
         types = model.tables["model_types"]
         if len(weak := types["cell_type"][types["calibrated"] & (types["f1"] < WEAK_F1)]):

@@ -50,6 +50,8 @@ class WorkspaceRun:
     def start(self, load_versions: Mapping[str, str]) -> None:
         """Lock the workspace, refuse stale or missing data, and pin every version to be read."""
         workspace = self.config.workspace
+        if workspace.is_file():
+            raise InputError(f"workspace={workspace} is a file. Name a folder, new or not.")
         try:
             workspace.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()

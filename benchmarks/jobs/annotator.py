@@ -112,7 +112,7 @@ def singler_aggregated(trial: Trial) -> dict[str, float]:
     reference, query = _logged(_read(trial, "reference")), _read(trial, "query")
     threads, genes = os.cpu_count(), list(reference.var_names)
     model = singler.train_single(
-        reference.X.T,
+        reference.X.toarray().T,  # its aggregation fails on a sparse matrix
         reference.obs["cell_type"].astype(str).tolist(),
         genes,
         test_features=list(query.var_names),

@@ -179,10 +179,12 @@ class TestUncertainty:
         given = pw.Annotator().fit(reference, "type", hierarchy=parents).predict(query)
         assert ((given["label"] == "T lymphocyte") == (table["label"] == "T")).all()
 
-    def test_a_type_that_the_reference_lacks_is_novel(self, reference, query):
+    @pytest.mark.parametrize(("platform", "least"), [(0, 1), (0.7, 0.5)])
+    def test_a_type_that_the_reference_lacks_gets_no_label(self, reference, platform, least):
+        query = tissue(400, 1, platform=platform)
         table = pw.Annotator().fit(reference, "type", ignore_labels="B").predict(query)
         lacking = (query.obs["type"] == "B").to_numpy()
-        assert (table["status"][lacking] == "novel").mean() > 0.9
+        assert (table["novelty"][lacking] >= least).mean() > 0.9
         assert (table["label"][lacking] == "unassigned").mean() > 0.9
         assert (table["status"][~lacking] == "novel").mean() < 0.05
 

@@ -37,7 +37,6 @@ from phenoweave.linalg import column_moments, row_sums
 FEWEST_CELLS = 10
 DRIFT_CELLS = 800
 ROUNDS = 10
-SET_ASIDE = 0.75  # the novelty from which a cell is not learned from
 # The log-likelihood of an e-fold gain in rank agreement, given 300 markers or more.
 RANK_EVIDENCE = 60
 # The misfit of a sample at which half of its drift is believed, and at which its own structure
@@ -70,7 +69,7 @@ def adapt_sample(
     sample = _fit(fused, views, rows[order], np.ones(len(order), bool))
     novelty = classify(fused, profiles, sample).novelty
     # A novel type pulls its host's centre towards itself, so the fit is repeated without it.
-    if 0.5 < (known := novelty < SET_ASIDE).mean() < 0.98:
+    if 0.5 < (known := novelty < NOVEL).mean() < 0.98:
         sample = _fit(fused, views, rows[order], known)
         novelty = classify(fused, profiles, sample).novelty
     memberships = sample.memberships * (novelty < NOVEL)[:, None]

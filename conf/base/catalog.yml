@@ -83,7 +83,7 @@ _model: &model
   versioned: true
   metadata:
     published: true
-    ignores: [annotator.min_confidence, annotator.error_rate, annotator.vote]
+    ignores: [annotator.min_confidence, annotator.error_rate, annotator.balance, annotator.vote]
     kedro-viz: {layer: models}
 
 # Not versioned: it is as large as the reference, and is made again from it.
@@ -223,7 +223,12 @@ colours:
   type: phenoweave.datasets.ChapterDataset
   versioned: true
   filepath: ${job:workspace}/08_reporting/chapters/{part}.state
-  metadata: {published: true, optional: true, tracked: true, kedro-viz: {layer: reporting}}
+  metadata:
+    published: true
+    optional: true
+    tracked: true
+    ignores: [outputs.pdf_figures]
+    kedro-viz: {layer: reporting}
 
 report:
   type: text.TextDataset

@@ -61,7 +61,9 @@ def _run(**flags: Any) -> None:
     except Exception as error:
         cause: BaseException | None = error
         while cause:  # Kedro wraps what a dataset raises
-            if isinstance(cause, InputError):
+            # Kedro says "Pipeline …" of a --tags, --nodes or the like that selects nothing.
+            unselected = isinstance(cause, ValueError) and str(cause).startswith("Pipeline ")
+            if isinstance(cause, InputError) or unselected:
                 raise click.ClickException(str(cause)) from None
             if isinstance(cause, OSError) and cause.errno in DISK_ERRORS:
                 raise click.ClickException(f"{cause}. Earlier results are unchanged.") from None

@@ -43,5 +43,9 @@ def test_the_installed_command_runs_the_main_job_in_an_empty_folder(wheel, root,
     ours = f"reference={files}/reference.h5mu,label=kind,query={files}/query.h5mu,workspace=ours"
     assert phenoweave("--params", ours).returncode == 0
     assert len((empty / "ours" / "results" / "annotations.csv").read_text().splitlines()) == 151
-    assert phenoweave("--env", "bulk").returncode == 0
+    (empty / "conf" / "mine").mkdir(parents=True)
+    paper = "markers: conf/base/markers/pbmc_paper.csv\nworkspace: mine\n"
+    (empty / "conf" / "mine" / "parameters.yml").write_text(paper)
+    for environment in ("mine", "bulk"):
+        assert phenoweave("--env", environment, "--pipelines", "preprocessing").returncode == 0
     assert phenoweave("--params", "refrence=x").stderr.startswith("Error: There is no key")

@@ -81,7 +81,6 @@ def test_the_catalog_keeps_no_copy_of_the_query(finished):
 
 def test_six_pipelines_alone_give_the_whole_run(kedro_run, finished, files, tmp_path):
     settings = json.loads((finished / "workspace.json").read_text())["settings"]
-    settings.pop("model")
     kedro_run(tmp_path, pipelines="preprocessing", **settings)
     for name in (
         "labelling",
@@ -131,6 +130,7 @@ def test_a_saved_model_annotates_elsewhere(kedro_run, finished, files, tmp_path)
         ({"batch": "nowhere"}, "batch="),
         ({"query": ""}, "query= has no value"),
         ({"model": "model.phenoweave"}, "--pipelines annotate"),
+        ({"grid": 3, "grid.replicates": 3}, "cannot both be given"),
         ({"pipelines": "labeling"}, "Did you mean 'labelling'?"),
     ],
 )

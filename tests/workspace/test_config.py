@@ -3,6 +3,7 @@ import pytest
 from phenoweave.cli import parse_params
 from phenoweave.errors import InputError
 from phenoweave.workspace.config import JobConfigLoader
+from phenoweave.workspace.record import Record
 
 
 def job(root, text, env="base"):
@@ -36,3 +37,30 @@ def test_params_win_over_an_environment(root, tmp_path):
 def test_an_unknown_environment_lists_the_known(root):
     with pytest.raises(InputError, match="'pbmc10k'"):
         job(root, "", env="pbmc")
+
+
+def test_what_is_inherited(root, tmp_path):
+    recorded = {"reference": "/r.h5", "query": "/a.h5", "query_inputs.values": "log", "seed": 3}
+    Record(settings=recorded).write(tmp_path)
+
+    def inherited(text):
+        found = job(root, f"workspace={tmp_path},{text}")
+        return found.query, found.query_inputs.values, found.seed
+
+    assert inherited("") == inherited("query=/a.h5") == ("/a.h5", "log", 3)
+    assert inherited("query=/b.h5") == ("/b.h5", "auto", 3)
+    assert inherited("seed=null") == ("/a.h5", "log", 0)
+    assert inherited("reference=/r.h5") == (None, "auto", 0)
+
+
+def test_an_environments_reference_starts_afresh_only_once(root, tmp_path):
+    reference = job(root, f"workspace={tmp_path}", env="pbmc10k").reference
+    for recorded, seed in ((reference, 3), ("/other.h5", 0)):
+        Record(settings={"reference": recorded, "seed": 3}).write(tmp_path)
+        assert job(root, f"workspace={tmp_path}", env="pbmc10k").seed == seed
+
+
+def test_broken_yaml_is_named(root, tmp_path):
+    (tmp_path / "parameters.yml").write_text("grid:\n  replicates: 3\n margin: 1\n")
+    with pytest.raises(InputError, match="not valid YAML"):
+        job(root, "", env=str(tmp_path))

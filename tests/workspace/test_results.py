@@ -21,7 +21,8 @@ def contents(workspace):
 
 
 def test_stale_files_go_and_the_users_own_stay(tmp_path):
-    publish(tmp_path, "1", a="old", b="old", stale="old")
+    publish(tmp_path, "1", a="old", b="old", c="old", stale="old")
+    (tmp_path / "results" / "c.csv").write_text("corrected too")
     (tmp_path / "results" / "mine.csv").write_text("notes")
     (tmp_path / "results" / "b.csv").write_text("corrected")
     publish(tmp_path, "2", a="new", b="new")
@@ -29,6 +30,7 @@ def test_stale_files_go_and_the_users_own_stay(tmp_path):
         "a": "new",
         "b": "new",
         "b.edited-2": "corrected",
+        "c.edited-2": "corrected too",
         "mine": "notes",
     }
     assert (tmp_path / "catalog" / "1" / "b.csv").read_text() == "old"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+import phenoweave as pw
 from phenoweave import io
 from phenoweave.pipelines.evaluation import reporting
 
@@ -111,3 +112,51 @@ def test_an_earlier_model_can_annotate(kedro_run, workspace):
 def test_a_record_that_cannot_be_read_is_named(kedro_run, tmp_path, text, expected):
     (tmp_path / "workspace.json").write_text(text)
     assert expected in kedro_run(tmp_path, ok=False).stderr
+
+
+def test_another_model_lasts_for_one_run(kedro_run, workspace, files, tmp_path):
+    before, other = results(workspace), tmp_path / "other.phenoweave"
+    pw.Annotator().fit(files / "reference.h5mu", "lineage").save(other)
+    kedro_run(workspace, pipelines="annotate", model=other)
+    assert "metrics.csv" not in results(workspace)
+    kedro_run(workspace, pipelines="annotate")
+    after = results(workspace)
+    assert all(after[name] == before[name] for name in ("annotations.csv", "report.html"))
+
+
+def test_an_option_set_to_its_default_overrides_the_models(kedro_run, finished, files, tmp_path):
+    strict = tmp_path / "strict.phenoweave"
+    pw.Annotator(min_confidence=1).fit(files / "reference.h5mu", "kind").save(strict)
+    given = {"model": strict, "query": files / "query.h5mu", "annotator.min_confidence": 0.8}
+    kedro_run(tmp_path / "a", pipelines="annotate", **given)
+    assert results(tmp_path / "a")["annotations.csv"] == results(finished)["annotations.csv"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--pipelines=annotate", "--load-versions=model:yesterday"], "no model of version"),
+        (["--pipelines=annotate", "--params=grid.margin=0.05"], "is stale"),
+        (["--tags=anotate"], "no nodes"),
+    ],
+)
+def test_a_refused_command_changes_no_result(kedro_run, workspace, flags, expected):
+    before = results(workspace)
+    assert expected in kedro_run(workspace, *flags, ok=False).stderr
+    assert results(workspace) == before
+
+
+@pytest.mark.parametrize("lost", ["03_primary/bridge_cells.none", "05_model_input/*s/*-0-*.state"])
+def test_deleted_data_is_never_taken_for_none(kedro_run, workspace, lost):
+    next(workspace.glob(lost)).unlink()
+    assert "--pipelines" in kedro_run(workspace, pipelines="supervised_annotation", ok=False).stderr
+
+
+def test_a_first_run_that_fails_keeps_simulated_data_out(kedro_run, files, tmp_path):
+    kedro_run(tmp_path, ok=False, reference=files / "reference.h5mu", label="kinds")
+    assert "Did you mean 'kind'" in kedro_run(tmp_path, ok=False).stderr
+
+
+def test_a_folder_of_samples_leaves_out_workspaces(workspace, files):
+    sample = Path(shutil.copy(files / "query.h5mu", workspace.parent))
+    assert io.input_files(workspace.parent) == [sample]

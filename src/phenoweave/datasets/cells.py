@@ -81,6 +81,7 @@ class MuDataDataset(AbstractDataset[Cells, Source]):
 
     def __init__(self, *, filepath: str, metadata: dict[str, Any] | None = None) -> None:
         self._path = Path(filepath)
+        self._none = self._path.with_suffix(".none")  # tells "no cells" from a deleted file
         self.metadata = metadata
 
     def load(self) -> Source:
@@ -88,10 +89,15 @@ class MuDataDataset(AbstractDataset[Cells, Source]):
 
     def save(self, data: Cells) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        for path in (self._path, self._none):
+            path.unlink(missing_ok=True)
         if len(data):
             io.write_cells(data, self._path)
         else:
-            self._path.unlink(missing_ok=True)
+            self._none.touch()
+
+    def _exists(self) -> bool:
+        return self._path.exists() or self._none.exists()
 
     def preview(self) -> TablePreview:
         return source_preview(self.load())

@@ -9,6 +9,7 @@ from kedro_datasets.partitions import PartitionedDataset
 
 from phenoweave import io
 from phenoweave.datasets.state import StateDataset
+from phenoweave.errors import InputError
 from phenoweave.parallel import map_tasks
 from phenoweave.pipelines.pending import Pending
 
@@ -34,6 +35,10 @@ class LazyPartitions(StateDataset):
         keys = super().load()
         if not keys:
             return {}
+        if not all((self._folder / f"{key}.state").exists() for key in keys):
+            raise InputError(
+                f"Replicates are missing from {self._folder}. Run `--pipelines train` there again."
+            )
         partitions = PartitionedDataset(
             path=str(self._folder), dataset=StateDataset, filename_suffix=".state"
         ).load()

@@ -120,6 +120,7 @@ def _data_among(paths: list[Path], *, depth: int) -> list[Path]:
             path.name.startswith(".")
             or re.search(r"molecule_info|_tf_bc_|^analysis$|^SC_\w+_CS$", path.name)
             or ("raw_" in path.name and {filtered, filtered + ".h5"} & present)
+            or (path / "workspace.json").exists()  # phenoweave's own outputs
             or {f"{path}.h5", f"{path}_h5.h5"} & present
         )
         if redundant:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 import pandas as pd
 
 from phenoweave.evaluation.wording import configuration_title, modalities_title
+from phenoweave.findings import Findings
 from phenoweave.parameters.job import Job, changed_settings, file_keys
 from phenoweave.report.blocks import Section, Table
 from phenoweave.report.first_screen import file_name
@@ -23,8 +24,8 @@ def decisions_section(chapters: Sequence[Chapter]) -> Section:
     return Section("Automatic decisions", [table] if notes else [])
 
 
-def methods_section(job: Job, model: AnnotationModel, *, scored: bool) -> Section:
-    """A paragraph to adapt for a paper, and what it takes to repeat the run."""
+def methods_section(job: Job, model: AnnotationModel, done: Findings) -> Section:
+    """A paragraph for a paper on what the findings ``done`` show, and how to repeat the run."""
     files = {*file_keys(), "label"}
     settings = [
         (key, file_name(value) if key in files and isinstance(value, str) else str(value))
@@ -32,7 +33,7 @@ def methods_section(job: Job, model: AnnotationModel, *, scored: bool) -> Sectio
     ]
     versions = [(name, version(name)) for name in LIBRARIES.split()]
     versions.append(("Python", platform.python_version()))
-    blocks: list[str | Table] = [" ".join(_sentences(job, model, scored=scored))]
+    blocks: list[str | Table] = [" ".join(_sentences(job, model, done))]
     if settings:
         changed = pd.DataFrame(settings, columns=["key", "value"])
         blocks.append(Table(changed, "Settings that differ from their defaults"))
@@ -40,34 +41,28 @@ def methods_section(job: Job, model: AnnotationModel, *, scored: bool) -> Sectio
     return Section("Methods", blocks)
 
 
-def _sentences(job: Job, model: AnnotationModel, *, scored: bool) -> list[str]:
+def _sentences(job: Job, model: AnnotationModel, done: Findings) -> list[str]:
     options, modalities = model.options, modalities_title("+".join(model.summary.assays))
     classifier = "linear discriminants of marker features"
     if model.configured:
         classifier = configuration_title(options.embedding, options.classifier)
     origin = "simulated" if model.simulated else "labelled"
-    said = [
-        f"Cells were annotated with phenoweave {version('phenoweave')} (seed {job.seed}), from "
+    calibrated = ", calibrated on held-out reference cells" * ("held_out_ece" in done.metrics)
+    annotated, studied = "query_counts" in done.tables, "score_summary" in done.tables
+    adapted = len(done.tables.get("adaptation", ())) > 0 and not model.configured
+    sentences = {
+        f"Cell types were learned with phenoweave {version('phenoweave')} from "
         f"{model.summary.sizes.sum():,} {origin} cells or samples of {len(model.summary.types)} "
-        f"types, measured in {modalities}."
-    ]
-    if not job.model and not job.label:
-        said.append(
-            "Reference labels were derived by Leiden clustering of a weighted nearest-neighbour "
-            "graph (Hao et al. 2021), and each cluster was named by its marker genes."
-        )
-    if job.bridge:
-        said.append("Labels were carried to that modality through a paired data set.")
-    said.append(f"Types were called by {classifier}, calibrated on held-out reference cells.")
-    if (job.query or job.simulated) and job.adapt and not model.configured:
-        said.append(
-            "The model was adapted to the query's platform and composition, without any labels."
-        )
-    if scored:
-        said.append("Continuous phenotype scores follow Φ-Space (Mao et al., Genome Biology 2025).")
-    if not job.model:
-        said.append(
-            f"Accuracy was assessed on {job.grid.replicates} bootstrap replicates with "
-            "out-of-bag tests, after Gill et al. (BMC Bioinformatics 2025)."
-        )
-    return said
+        f"types, measured in {modalities}.": True,
+        "Reference labels were derived by Leiden clustering of a weighted nearest-neighbour graph "
+        "(Hao et al. 2021), and each cluster was named by its marker genes.": not (
+            job.model or job.label
+        ),
+        "Labels were carried to that modality through a paired data set.": bool(job.bridge),
+        f"The model was {classifier}{calibrated}.": True,
+        "It was adapted to the query's platform and composition, without any labels.": adapted,
+        "Continuous phenotype scores follow Φ-Space (Mao et al., Genome Biology 2025).": annotated,
+        f"Accuracy was assessed on {job.grid.replicates} bootstrap replicates with out-of-bag "
+        "tests, after Gill et al. (BMC Bioinformatics 2025).": studied,
+    }
+    return [sentence for sentence, holds in sentences.items() if holds]

@@ -4,11 +4,13 @@ import os
 from collections.abc import Mapping
 from functools import cached_property, reduce
 from glob import glob
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from kedro.config import MissingConfigException, OmegaConfigLoader
 from omegaconf import OmegaConf
+from yaml import YAMLError
 
 from phenoweave.errors import InputError, listing
 from phenoweave.io import is_table
@@ -26,11 +28,17 @@ class JobConfigLoader(OmegaConfigLoader):
     def __init__(self, conf_source: str, runtime_params: dict | None = None, **options: Any):
         # Kept from OmegaConf, which would read ``${`` in a label or path as an instruction.
         self.typed = dotted(runtime_params or {})
+        self._installed = Path(conf_source).resolve() == PACKED_CONF.resolve()
+        if self._installed and (env := options.get("env")) and Path("conf", env).is_dir():
+            options["env"] = str(Path("conf", env).resolve())  # the user's own environment
         super().__init__(conf_source, **options)
 
     def __getitem__(self, key: str) -> dict[str, Any]:
         if key == "parameters":
-            return self.job.model_dump(mode="json")
+            # A model keeps the options that it was trained with, except for those that are set.
+            asked = {"classifier", "embedding", *self.job.annotator.model_fields_set}
+            annotator = self.job.annotator.model_dump(mode="json", include=asked)
+            return self.job.model_dump(mode="json") | {"annotator": annotator}
         if key == "catalog":
             values = self._catalog_values()
             OmegaConf.register_new_resolver("job", lambda name: values[name], replace=True)
@@ -39,8 +47,7 @@ class JobConfigLoader(OmegaConfigLoader):
     @cached_property
     def root(self) -> Path:
         """The project's folder; for the installed command, the current one."""
-        conf = Path(self.conf_source).resolve()
-        return Path.cwd() if conf == PACKED_CONF.resolve() else conf.parent
+        return Path.cwd() if self._installed else Path(self.conf_source).resolve().parent
 
     @cached_property
     def given(self) -> dict[str, Any]:
@@ -52,6 +59,11 @@ class JobConfigLoader(OmegaConfigLoader):
             raise InputError(
                 f"There is no environment {self.env!r}. --env takes {listing(known, limit=20)}."
             ) from error
+        except YAMLError as error:
+            raise InputError(f"A parameters file is not valid YAML. {error}") from error
+        packed = PACKED_CONF.parent / str(configured.get("markers"))
+        if self._installed and packed.is_file():
+            configured["markers"] = str(packed)  # a list that ships with its environment
         blank = [key for key, value in self.typed.items() if value == ""]
         if blank:
             raise InputError(f"{blank[0]}= has no value. Give it one, or null to unset it.")
@@ -65,8 +77,18 @@ class JobConfigLoader(OmegaConfigLoader):
     @cached_property
     def settings(self) -> dict[str, Any]:
         """What this run was told, and what it inherits."""
-        inherited = {} if self.given.get("reference") else Record.read(self.workspace).settings
-        return inherited | self.given
+        recorded = Record.read(self.workspace).settings
+        new = {key for key, value in self.given.items() if value != recorded.get(key)}
+        if self.typed.get("reference") or "reference" in new:
+            recorded = {}
+        # How one file was read says nothing about the next.
+        dropped = [
+            p for r in new & {"query", "bridge"} for p in (f"{r}_inputs.", f"gene_activity.{r}_")
+        ]
+        if recorded.get("reference"):
+            dropped.append("model")  # a workspace that has its own goes back to that
+        inherited = {k: v for k, v in recorded.items() if not k.startswith(tuple(dropped))}
+        return {key: value for key, value in (inherited | self.given).items() if value is not None}
 
     @cached_property
     def job(self) -> Job:
@@ -111,10 +133,7 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for key, value in flat.items():
         *sections, name = key.split(".")
-        if any(
-            not isinstance(flat.get(".".join(sections[: i + 1]), {}), dict)
-            for i in range(len(sections))
-        ):
+        if flat.keys() & set(accumulate(sections, "{}.{}".format)):
             raise InputError(f"{sections[0]}= and {key}= cannot both be given. Leave one out.")
         reduce(lambda node, section: node.setdefault(section, {}), sections, tree)[name] = value
     return tree

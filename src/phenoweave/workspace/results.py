@@ -68,9 +68,10 @@ class Results:
     def publish(self, deliveries: Mapping[str, Delivery], manifest: Manifest) -> None:
         """Replace the folder. Of two deliveries with the same file name, the later wins."""
         present = _files(self.folder)
+        before = self.manifest()
         ours = {
             name: listed
-            for name, listed in self.manifest().files.items()
+            for name, listed in before.files.items()
             if name in present and sha256(present[name]) == listed.sha256
         }
         files: dict[str, Listed] = {}
@@ -78,11 +79,12 @@ class Results:
             self._next.mkdir()
             for dataset, delivery in deliveries.items():
                 files |= self._stage(dataset, delivery, ours)
-            # Files that the user added or edited stay; an edited one makes way for its successor.
-            for name in present.keys() - ours.keys() - {MANIFEST}:
+            # Files that the user added or edited stay; one under a name of ours gives that up.
+            taken = {MANIFEST, *files, *before.files}
+            for name in present.keys() - ours.keys() - ({MANIFEST} if before.run else set()):
                 path = Path(name)
                 kept = (
-                    path.with_stem(f"{path.stem}.edited-{manifest.run}") if name in files else path
+                    path.with_stem(f"{path.stem}.edited-{manifest.run}") if name in taken else path
                 )
                 _link(present[name], self._next / kept)
             listing = manifest.model_copy(update={"files": dict(sorted(files.items()))})

@@ -16,6 +16,7 @@ from phenoweave.parameters.job import CIRCUMSTANCES
 from phenoweave.pipelines import PIPELINES
 from phenoweave.workspace import lineage
 from phenoweave.workspace.config import JobConfigLoader
+from phenoweave.workspace.model_choice import named_model
 from phenoweave.workspace.record import Entry, Origins, Record
 from phenoweave.workspace.results import Delivery, Manifest, Results
 
@@ -61,9 +62,14 @@ class WorkspaceRun:
             ) from None
         self.results.recover()
         self.record = Record.read(workspace)
-        self._settle_model(load_versions)
-        self.record.inputs = lineage.digests(self.job, self.record.inputs, self.config.given)
-        self._current = lineage.current_origins(self.job, self.record.inputs)
+        self.record.datasets = {n: e for n, e in self.record.datasets.items() if self._is_stored(n)}
+        versions = Path(self._entry("model")["filepath"])
+        model = named_model(self.config, self.pipeline, load_versions, versions)
+        known = self.record.inputs
+        self._settle(None)
+        if model and not self._is_own(model):
+            self.record.inputs = known | self.record.inputs
+            self._settle(model)
         self._protect_inputs()
         if self.job.model:
             self._import_model(Path(self.job.model))
@@ -71,6 +77,8 @@ class WorkspaceRun:
             self._admit(name)
         for name in self.pipeline.all_outputs():
             self._pin(name, self.version)
+        if not self.record.settings:
+            self._write_record()  # so that a first run that dies is not followed by simulated data
 
     def before_saving(self, name: str) -> None:
         """Unversioned data is about to be replaced: forget it now, in case this run dies."""
@@ -95,14 +103,9 @@ class WorkspaceRun:
         """Record the run, forget what it outdated, and publish all that is current."""
         made = [node.name for node in self.pipeline.nodes]
         for name in self.whole.from_nodes(*made).all_outputs() & self.record.datasets.keys():
-            if not self._is_current(name):
+            if not (self.job.model or self._is_current(name)):  # model= lasts for one run
                 del self.record.datasets[name]
-        self.record.settings = {
-            key: value
-            for key, value in (self.config.settings | {"model": self.job.model}).items()
-            if key.split(".")[0] not in CIRCUMSTANCES
-        }
-        self.record.write(self.config.workspace)
+        self._write_record()
         names = [IMPORTED, *(name for node in self.whole.nodes for name in node.outputs)]
         deliveries = {
             name: Delivery(self.record.datasets[name].version, self.folder(name), how == "moved")
@@ -126,6 +129,14 @@ class WorkspaceRun:
         """Where a version of a dataset lies; by default the recorded one."""
         return Path(self._entry(name)["filepath"], version or self.record.datasets[name].version)
 
+    def _write_record(self) -> None:
+        self.record.settings = {
+            key: value
+            for key, value in (self.config.settings | {"model": self.job.model}).items()
+            if key.split(".")[0] not in CIRCUMSTANCES and value is not None
+        }
+        self.record.write(self.config.workspace)
+
     def _entry(self, name: str) -> dict[str, Any]:
         return self._entries.get(name, {})
 
@@ -146,41 +157,23 @@ class WorkspaceRun:
         if entry.get("versioned"):
             self.catalog[name] = AbstractDataset.from_config(name, entry, version, self.version)
 
-    def _settle_model(self, load_versions: Mapping[str, str]) -> None:
-        """Decide between the workspace's own model and a file."""
-        model, asked = self.job.model, bool(self.config.given.get("model") or load_versions)
-        for name, version in load_versions.items():
-            if name not in MODELS:
-                raise InputError(
-                    f"--load-versions takes 'model', not {name!r}: other data is read in the "
-                    "versions that belong together."
-                )
-            model = str(self._file(name, version))
-        if any("annotate" not in node.tags for node in self.pipeline.nodes):
-            if asked:
-                raise InputError(
-                    "model= names a trained model, but this run would train another. Add "
-                    "--pipelines annotate, or leave model= out."
-                )
-            if model and not self.job.reference:
-                raise InputError(
-                    f"{self.config.workspace} was only used with model=, so it has no reference. "
-                    "Add --pipelines annotate, or give reference=FILE."
-                )
-            model = None
-        elif not (self.job.query or self.job.simulated):
-            raise InputError("There is nothing to annotate. Add query=FILE.")
-        elif (
-            model
-            and Path(model).is_file()
-            and self.job.reference
-            and "model" in self.record.datasets
-        ):
-            own = self._file("model")
-            if own.is_file() and lineage.sha256(own) == lineage.sha256(Path(model)):
-                model = None
-        if model or self.job.reference:
-            self.job = self.job.model_copy(update={"model": model})
+    def _settle(self, model: str | None) -> None:
+        """Take this model for the job's, and checksum the inputs."""
+        self.job = self.job.model_copy(update={"model": model})
+        self.record.inputs = lineage.digests(self.job, self.record.inputs, self.config.given)
+        self._current = lineage.current_origins(self.job, self.record.inputs)
+
+    def _is_own(self, model: str) -> bool:
+        """Whether a file is the workspace's current model, which keeps its study in the report."""
+        if not (self.job.reference and self._is_current("model") and Path(model).is_file()):
+            return False
+        return lineage.sha256(self._file("model")) == lineage.sha256(Path(model))
+
+    def _is_stored(self, name: str) -> bool:
+        entry = self._entry(name)
+        if "filepath" not in entry or self._metadata(name).get("published") == "moved":
+            return True
+        return self._file(name).exists() if entry.get("versioned") else self.catalog[name].exists()
 
     def _import_model(self, file: Path) -> None:
         """Keep a copy of the model with the results that it makes, and read that."""
@@ -226,7 +219,8 @@ class WorkspaceRun:
     def _outdates(self, name: str) -> bool:
         """Whether this very run leaves the dataset behind."""
         upstream = self.whole.to_outputs(name).all_outputs()
-        return bool(self.job.model or upstream & self.pipeline.all_outputs())
+        trained = Pipeline(node for node in self.pipeline.nodes if "annotate" not in node.tags)
+        return bool(self.job.model or upstream & trained.all_outputs())
 
     def _refusal(self, name: str) -> str:
         needed = [

@@ -62,8 +62,9 @@ def create_pipeline() -> Pipeline:
             step(reporting.draw_model, "annotator_findings colours", "model_chapter"),
             step(
                 reporting.write_report,
-                "parameters annotator phenotype_scores reference_chapter annotation_chapter "
-                "model_chapter phenotype_chapter study_chapter benchmark_chapter",
+                "parameters annotator annotator_findings annotation_findings study_findings "
+                "reference_chapter annotation_chapter model_chapter phenotype_chapter "
+                "study_chapter benchmark_chapter",
                 "report summary",
             ),
         ],

@@ -64,13 +64,19 @@ def draw_study(
 
 
 def write_report(
-    parameters: dict[str, Any], model: AnnotationModel, scores: pd.DataFrame, *chapters: Chapter
+    parameters: dict[str, Any],
+    model: AnnotationModel,
+    learned: Findings,
+    annotated: Findings,
+    studied: Findings,
+    *chapters: Chapter,
 ) -> tuple[str, dict[str, list[str]]]:
     """The page, and its first screen as lines for the terminal."""
     job = Job.parse(parameters)
+    job = job if annotated else job.model_copy(update={"query": None})
     overview = first_screen.overview(job, chapters, simulated=model.simulated)
     sections = [section for chapter in chapters for section in chapter.sections]
-    account = methods.methods_section(job, model, scored=not scores.empty)
+    account = methods.methods_section(job, model, learned | annotated | studied)
     closing = render([methods.decisions_section(chapters), account])
     return write_page(overview, [*sections, *closing.sections]), {"lines": overview.lines()}
 

@@ -67,7 +67,7 @@ def annotate_query(
     """Each cell's label, confidence and status. Options that were left alone are the model's."""
     if not len(query):
         return pd.DataFrame()
-    asked = model.options.model_copy(update=options.model_dump(exclude_defaults=True))
+    asked = model.options.model_copy(update=options.model_dump(exclude_unset=True))
     return supervised_annotation.annotate(model, adaptation, query, asked, scheduler=scheduler)
 
 

@@ -57,6 +57,12 @@ class Assay:
         return np.diff(self.matrix.indptr) > 0
 
 
+def is_dense(matrix: sparse.csr_matrix) -> bool:
+    """Whether a typical row has half of many features, which no single cell's counts have."""
+    width = matrix.shape[1]
+    return bool(width >= 1000 and np.median(np.diff(matrix.indptr)) >= width / 2)
+
+
 class Source(ABC):
     """A picklable source of row blocks: all but the matrices is known without reading them.
 

@@ -1,5 +1,6 @@
 """All that differs between RNA, ATAC and protein. A new modality is one more row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -23,3 +24,12 @@ MODALITIES: dict[str, Modality] = {
         "protein", "proteins", ("antibody capture", "prot", "protein", "cite"), "clr", "pca"
     ),
 }
+
+
+def titles(modalities: Iterable[str], *, between: str = "and") -> str:
+    """Modalities as a message names them.
+
+    >>> titles(["rna", "adt"])
+    'RNA and protein'
+    """
+    return f" {between} ".join(MODALITIES[modality].title for modality in modalities)

@@ -2,11 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from phenoweave.adaptation import adapt_to_query, classify, summarise_reference
 from phenoweave.adaptation import summary as summary_module
-from phenoweave.adaptation.fusion import fit_trust, softmax
+from phenoweave.adaptation.fusion import fit_trust
 from phenoweave.adaptation.markers import group_sums, marker_strength, profiles
 from phenoweave.cells import Assay, Cells, Features
 from phenoweave.errors import InputError
@@ -70,7 +71,9 @@ def test_components_are_classified_as_scikit_learn_does():
 def test_trust_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     evidence = rng.normal(0, 3, (4000, 2, 4))
-    codes = (softmax(0.5 * evidence[:, 0]).cumsum(axis=1) < rng.random((4000, 1))).sum(axis=1)
+    codes = (softmax(0.5 * evidence[:, 0], axis=1).cumsum(axis=1) < rng.random((4000, 1))).sum(
+        axis=1
+    )
     np.testing.assert_allclose(
         fit_trust(evidence, codes, np.full(4000, 1 / 4000)), [0.5, 0], atol=0.03
     )

@@ -172,3 +172,21 @@ def test_seurat_logs_give_back_its_own_counts(shared, dense):
         dense(io.open_source(path, ReadOptions(layer=key))) for key in ("X", "raw")
     )
     assert np.array_equal(recovered, stored)
+
+
+def test_what_read_decided_holds_until_the_values_change(tmp_path):
+    values = np.random.default_rng(0).uniform(0.5, 6, (40, 30)).astype(np.float32)
+    genes = pd.DataFrame(index=[f"G{i}" for i in range(30)])
+    ad.AnnData(values, var=genes).write_h5ad(tmp_path / "small.h5ad")
+    data = io.read(tmp_path / "small.h5ad", values="normalised")
+    data.write(tmp_path / "again.h5mu")
+    logged = data["rna"].copy()
+    logged.X = logged.X.log1p()
+    for source, expected in (
+        (data, values),
+        (tmp_path / "again.h5mu", values),
+        (data["rna"][::2, :15].copy(), values[::2, :15]),
+        (logged, values),
+    ):
+        found = io.as_source(source).take().assays["rna"].matrix.toarray()
+        np.testing.assert_allclose(found, expected, rtol=1e-4)

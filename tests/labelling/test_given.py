@@ -48,7 +48,9 @@ def test_columns_are_found_under_a_modality_prefix():
 
 
 def test_identifiers_and_measurements_are_no_labels():
-    cells = cells_with({"id": [f"x{i}" for i in range(99)], "depth": np.linspace(0, 1, 99)})
+    cells = cells_with(
+        {"id": [f"AAACCTGAGCGT{i}" for i in range(99)], "depth": np.linspace(0, 1, 99)}
+    )
     with pytest.raises(InputError, match="looks like an ID"):
         listed(cells, "id")
     with pytest.raises(InputError, match=r"phenotypes\.continuous="):
@@ -56,8 +58,8 @@ def test_identifiers_and_measurements_are_no_labels():
 
 
 def test_the_number_of_classes_is_limited():
-    cells = Cells(obs=pd.DataFrame({"type": [f"t{i // 3}" for i in range(30_003)]}))
-    with pytest.raises(InputError, match="limit of 10,000 classes"):
+    cells = Cells(obs=pd.DataFrame({"type": [f"t{i // 3}" for i in range(3003)]}))
+    with pytest.raises(InputError, match="limit of 1,000 classes"):
         listed(cells, "type")
 
 
@@ -89,3 +91,14 @@ def test_a_table_is_never_joined_by_position_or_by_guess():
         listed(cells, pd.DataFrame({"cell_type": ["B", "T"]}))
     with pytest.raises(InputError, match="differing rows for 'ACT-1'"):
         listed(cells, pd.DataFrame({"cell": ["ACT-1", "ACT-1"], "cell_type": ["B", "T"]}))
+
+
+def test_numbers_in_a_table_do_not_meet_numbered_cells_by_chance():
+    cells = Cells(obs=pd.DataFrame({"cluster": [2, 2, 0, 1, 0]}).rename(str))
+    names = pd.DataFrame({"cluster": [0, 1, 2], "cell_type": ["B", "T", "NK"]})
+    assert listed(cells, names) == {"cell_type": ["NK", "NK", "B", "T", "B"]}
+    assert listed(cells, names[:2]) == {"cell_type": [None, None, "B", "T", "B"]}
+    rows = pd.DataFrame({"row": [4, 3, 2, 1, 0], "cell_type": list("abcde")})
+    assert listed(cells, rows) == {"cell_type": list("edcba")}
+    with pytest.raises(InputError, match=r"lacks '0'\. R counts rows from 1"):
+        listed(cells, rows.assign(row=range(1, 6)))

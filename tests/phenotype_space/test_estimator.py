@@ -208,7 +208,11 @@ def test_modalities_and_references_are_tagged(space, reference, query, scores):
     two = PhenotypeSpace(layers=layers).fit(paired(reference), [*LAYERS, "lineage"])
     expected = [*scores.add_prefix("rna:"), "adt:lineage:lymphoid", "adt:lineage:myeloid"]
     assert list(two.transform(paired(query))) == expected
-    assert list(two.transform(query)) == list(scores)
+    assert list(two.transform(query)) == expected[:-2]
+    other_panel = paired(query)
+    other_panel["adt"].var_names = [f"CD{at}" for at in range(20)]
+    with pytest.warns(UserWarning, match="protein was left out"):
+        assert_close(two.transform(other_panel), two.transform(query))
     both = PhenotypeSpace.combine(
         {"atlas": space, "other": PhenotypeSpace().fit(reference, "lineage")}
     )

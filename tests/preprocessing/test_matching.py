@@ -1,3 +1,5 @@
+from functools import partial
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -7,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from phenoweave import io
-from phenoweave.cells import Features
+from phenoweave.cells import Assay, Cells, Features
 from phenoweave.errors import InputError
 from phenoweave.parameters.preprocessing import ReadOptions
-from phenoweave.preprocessing import match_features
+from phenoweave.preprocessing import match_features, match_modalities
 
 pytestmark = pytest.mark.filterwarnings("ignore:Variable names are not unique")
 DEFAULTS = ReadOptions()
@@ -167,3 +169,36 @@ def test_a_peak_counts_towards_every_gene_that_it_meets():
     ]
     same_genes = match_features(genes, genes.take(np.array([1, 0])), "atac")
     assert same_genes.apply(sparse.csr_matrix([[1.0, 2.0]])).toarray().tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize(("pattern", "first"), [("{}", 0), ("V{}", 1)])
+def test_column_numbers_match_only_if_as_many_or_components(pattern, first):
+    names = np.array([pattern.format(first + at) for at in range(40)], object)
+    wide, narrow = Features(names), Features(names[:37])
+    with pytest.raises(InputError, match="numbers in place of names"):
+        match_features(wide, narrow, "rna")
+    assert list(match_features(wide, narrow, "rna", embedded=True).shared) == list(range(37))
+    assert list(match_features(wide, Features(names[3:]), "rna").shared) == list(range(3, 40))
+
+
+def test_a_poor_match_is_left_out_but_another_species_or_build_stops():
+    def cells(genes=GENES, antibodies=range(30), genome="hg38"):
+        features = {
+            "rna": Features(np.array(genes, object)),
+            "atac": Features(np.array(peaks(range(0, 9000, 1000)), object), genome=genome),
+            "adt": Features(np.array([f"CD{200 + at}" for at in antibodies], object)),
+        }
+        return Cells({m: Assay(sparse.csr_matrix((0, len(f))), f) for m, f in features.items()})
+
+    reference, other_panel = cells(), cells(antibodies=range(26, 56))
+    match = partial(match_modalities, reference.features, reference.scales)
+    matches, (warning,) = match(other_panel)
+    assert list(matches) == ["rna", "atac"]
+    assert "protein was left out" in warning
+    for query, message in (
+        (other_panel.only("adt"), "too few shared features: 4 proteins"),
+        (cells(genes=[name.title() for name in GENES]), "different species"),
+        (cells(genome="hg19"), "genome build"),
+    ):
+        with pytest.raises(InputError, match=message):
+            match(query)

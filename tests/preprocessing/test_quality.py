@@ -9,6 +9,7 @@ from phenoweave.cells import Assay, Cells, Features
 from phenoweave.errors import InputError
 from phenoweave.parameters.preprocessing import QualityOptions
 from phenoweave.preprocessing import filter_cells, flag_doublets, low_quality
+from phenoweave.preprocessing.filters import is_bulk
 from phenoweave.report.blocks import Plot
 from phenoweave.report.sections.quality import quality_section
 
@@ -145,3 +146,23 @@ def test_deep_cells_lower_the_default_cap(monkeypatch, budget, kept):
     monkeypatch.setattr("phenoweave.preprocessing.quality._BUDGET", budget)
     cells = cells_of(["T"] * 60_000, rna=assay(np.ones((60_000, 3))))
     assert len(filter_cells(cells, seed=0)[0]) == kept
+
+
+def test_a_label_for_each_row_is_for_bulk_profiles_only(counts):
+    types = [f"type {i}" for i in range(200)]
+    bulk = cells_of(types, rna=assay(counts + 5, "normalised"))
+    sheet = bulk.obs.assign(title=[f"run {i}" for i in range(200)])
+    assert lost(bulk, label="cell_type") == []
+    assert "labels are 'cell_type', of" in filter_cells(bulk, label=sheet, seed=0)[1].notes[0]
+    for label in ("cell_type", sheet):
+        with pytest.raises(InputError, match="looks like an ID"):
+            lost(cells_of(types, rna=assay(counts)), label=label)
+
+
+@pytest.mark.parametrize(
+    ("depth", "per_type", "expected"),
+    [(1e4, 4, True), (1e4, 120, False), (1e6, 100, True), (1e6, 500, False)],
+)
+def test_denoised_cells_are_not_bulk(counts, depth, per_type, expected):
+    full = depth * (counts + 0.1) / (counts + 0.1).sum(axis=1, keepdims=True)
+    assert is_bulk(assay(full, "normalised"), "rna", per_type=per_type) == expected

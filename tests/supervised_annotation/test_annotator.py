@@ -14,7 +14,8 @@ import phenoweave as pw
 from phenoweave import io
 from phenoweave.adaptation import adapt_to_query
 from phenoweave.adaptation import query as query_module
-from phenoweave.cells import Source
+from phenoweave.adaptation import summary as summary_module
+from phenoweave.cells import Features, Source
 from phenoweave.metrics import macro_f1
 from phenoweave.parameters.simulation import SimulationOptions
 from phenoweave.report.blocks import Plot
@@ -157,7 +158,17 @@ class TestAdaptation:
         assert "No adaptation was made to 'c'" in adaptation.notes[-1]
 
     def test_a_query_without_the_batch_column_is_one_sample(self, model, query, table):
-        assert_same(model.predict(query, batch="donor"), table)
+        source = io.as_source(query)
+        adaptation = adapt_to_query(model.model_.summary, source, batch="donor")
+        assert_same(annotate(model.model_, adaptation, source), table)
+
+    def test_numbered_cells_are_chosen_by_their_values(self, model, query, monkeypatch):
+        monkeypatch.setattr(query_module, "SAMPLE_CELLS", 150)
+        order = np.random.default_rng(0).permutation(len(query))
+        plain, shuffled = (
+            model.predict(ad.AnnData(X, var=query.var)) for X in (query.X, query.X[order])
+        )
+        assert shuffled.to_numpy().tolist() == plain.to_numpy()[order].tolist()
 
 
 class TestUncertainty:
@@ -214,6 +225,34 @@ class TestAwkwardData:
             refit = pw.Annotator().fit(reference[:, :kept].copy(), "type")
             assert f1(part, model.predict(part)) > f1(part, refit.predict(part)) - 0.02
 
+    def test_a_panel_is_usable_though_the_reference_was_pruned(self, reference, monkeypatch):
+        panel = tissue(1000, 8)[:, :200].copy()
+        refit = pw.Annotator().fit(reference[:, :200].copy(), "type")
+        monkeypatch.setattr(summary_module, "MAX_VALUES", reference.X.nnz // 8)
+        monkeypatch.setattr(summary_module, "MAX_SPARE_VALUES", reference.X.nnz * 2 // 3)
+        model = pw.Annotator().fit(reference, "type")
+        summary = model.model_.summary
+        whole = summary.assay_for("rna", np.arange(200))
+        kept = summary.rows[whole.measured]
+        assert (whole.matrix[whole.measured] != reference.X[kept]).nnz == 0
+        assert f1(panel, model.predict(panel)) > f1(panel, refit.predict(panel)) - 0.02
+        note = adapt_to_query(summary, io.as_source(panel), adapt=False).notes[-1]
+        detected = np.count_nonzero(reference.X[kept, :200].getnnz(axis=0))
+        assert f"on {len(kept)} reference cells, and the {detected} shared genes" in note
+
+    def test_padding_is_told_from_a_sorted_population(self, model):
+        cells = tissue(1000, 9, platform=0.7)
+        padded = ad.concat([cells[:400, :600], cells[:0]], join="outer")
+        with pytest.warns(UserWarning, match="outer join"):
+            model.predict(padded)
+        sorted_out = io.as_source(cells[cells.obs["type"] == "CD4 T"].copy())
+        assert adapt_to_query(model.model_.summary, sorted_out).warnings == ()
+
+    def test_unassigned_is_no_type(self, reference):
+        data = reference[:300].copy()
+        data.obs["type"] = data.obs["type"].replace("B", "unassigned")
+        assert list(pw.Annotator().fit(data, "type").types) == list(TYPES[1:])
+
     def test_coverage_names_the_type_that_lost_its_markers(self, model, reference, query):
         means = reference.to_df().groupby(reference.obs["type"].to_numpy()).mean()
         part = query[:, means.loc["NK"] < 1.5 * means.drop("NK").mean()].copy()
@@ -259,6 +298,15 @@ class TestAwkwardData:
         assert "could not be calibrated" in model.describe().warnings[0]
         assert f1(query, model.predict(query)) > 0.85
 
+    def test_fifty_profiles_of_fifty_types(self, monkeypatch):
+        monkeypatch.setattr(summary_module, "MAX_DRAWS", 2000)
+        rng = np.random.default_rng(0)
+        rates = rng.lognormal(0, 1, (50, 200))
+        obs = pd.DataFrame({"type": [f"type {i}" for i in range(50)]}).rename(str)
+        model = pw.Annotator().fit(ad.AnnData(1e3 * rates, obs), "type")
+        table = model.predict(ad.AnnData(rng.poisson(rates)), adapt=False)
+        assert table["best_label"].tolist() == obs["type"].tolist()
+
     def test_mistakes_are_named(self, model, query, tmp_path):
         with pytest.raises(pw.InputError, match="not fitted"):
             pw.Annotator().predict(query)
@@ -267,6 +315,40 @@ class TestAwkwardData:
         io.save_state([1], tmp_path / "other")
         with pytest.raises(pw.InputError, match="not a model"):
             pw.load_model(tmp_path / "other")
+
+
+@pytest.mark.parametrize("estimator", [pw.Annotator, pw.PhenotypeSpace])
+class TestBothEstimators:
+    def test_a_later_change_of_the_matrix_leaves_the_model_alone(self, estimator, tmp_path):
+        data = tissue(200, 0)
+        fitted = estimator().fit(data, "type")
+        fitted.save(tmp_path / "before")
+        data.X.data[:], data.X.indices[:], data.X.indptr[:] = 1, 0, 0
+        fitted.save(tmp_path / "after")
+        assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
+
+    def test_doubts_and_a_misspelt_batch_reach_the_caller(self, estimator):
+        data = tissue(200, 0)
+        data.obs = data.obs.replace("B", "Unknown").assign(donor="a")
+        with pytest.warns(UserWarning, match="'Unknown' is treated as a cell type") as caught:
+            fitted = estimator().fit(data, "type")
+        assert caught[0].filename == __file__
+        with pytest.raises(pw.InputError, match="Did you mean 'donor'"):
+            fitted.predict(data, batch="donr")
+
+    def test_the_query_s_components_are_where_the_reference_s_were(self, estimator, tmp_path):
+        data = tissue(200, 0)
+        centres = 8 * np.eye(6)[np.searchsorted(TYPES, data.obs["type"])]
+        data.obsm["X_pca"] = centres + np.random.default_rng(0).normal(size=centres.shape)
+        data.write_h5ad(tmp_path / "data.h5ad")
+        fitted = estimator(embedded=True, inputs={"layer": "X_pca"}).fit(data, "type")
+        fitted.save(tmp_path / "model")
+        loaded = (pw.load_model if estimator is pw.Annotator else estimator.load)(
+            tmp_path / "model"
+        )
+        moved_to_x = pw.read(tmp_path / "data.h5ad", embedded=True, layer="X_pca")
+        for model, query in ((fitted, data), (loaded, data), (loaded, moved_to_x)):
+            assert (model.predict(query).iloc[:, 0] == data.obs["type"]).mean() > 0.95
 
 
 class TestModalities:
@@ -287,6 +369,14 @@ class TestModalities:
         assert_same(found.loc[lacking, columns], rna.loc[lacking, columns])
         assert_same(found[~lacking], both[~lacking])
         assert (model.predict(mixed)["best_label"] == query.obs["cell_type"]).mean() > 0.7
+
+    def test_a_modality_that_matches_poorly_is_left_out(self, multiome):
+        reference, cells = io.as_source(multiome[0]).take(), io.as_source(multiome[1]).take()
+        model, rna = pw.Annotator().fit(reference, "cell_type"), cells.assays["rna"]
+        renamed = replace(rna, features=Features("OTHER" + rna.features.names))
+        with pytest.warns(UserWarning, match="RNA was left out"):
+            found = model.predict(replace(cells, assays=cells.assays | {"rna": renamed}))
+        assert_same(found, model.predict(cells.only(*list(cells.assays)[1:])))
 
     def test_a_query_of_another_modality_needs_a_bridge(self, multiome):
         model = pw.Annotator().fit(io.as_source(multiome[0]).only("rna"), "cell_type")

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 
-from phenoweave.adaptation.fusion import HeldOut, softmax
+from phenoweave.adaptation.fusion import HeldOut
 from phenoweave.supervised_annotation.calibration import (
     calibration_error,
     conformal_threshold,
@@ -11,7 +12,7 @@ from phenoweave.supervised_annotation.calibration import (
 
 def calibrated(count, seed):
     rng = np.random.default_rng(seed)
-    probabilities = softmax(rng.normal(0, 2, (count, 6)))
+    probabilities = softmax(rng.normal(0, 2, (count, 6)), axis=1)
     codes = (probabilities.cumsum(axis=1) < rng.random((count, 1))).sum(axis=1)
     return HeldOut(probabilities, codes, np.ones(count))
 

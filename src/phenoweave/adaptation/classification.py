@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from phenoweave.adaptation.discriminant import log_density, squared_distances
-from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
+from phenoweave.adaptation.fusion import FusedDiscriminants
 from phenoweave.adaptation.misfit import cell_misfit
 from phenoweave.adaptation.structure import Structure, own_scores
 from phenoweave.state import stored
@@ -99,7 +100,9 @@ def classify(
             distances = squared_distances(points, discriminant.centres)
             logits += trust[:, [at]] * log_density(distances, points.shape[1])
             novelty += shares[:, at] * cell_misfit(discriminant, profiles[modality], distances)
-    probabilities = softmax(logits) @ sample.alternatives if sample else softmax(logits)
+    probabilities = softmax(logits, axis=1)
+    if sample:
+        probabilities = probabilities @ sample.alternatives
     return Typing(probabilities, novelty, measured.sum(axis=1) > 0)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
+from scipy.special import softmax
 
 from phenoweave.adaptation.discriminant import Discriminant, log_density
 from phenoweave.state import stored
@@ -51,15 +52,9 @@ class FusedDiscriminants:
         measured = ~np.isnan(densities[:, :, 0])
         evidence = np.einsum("cm,cmt->ct", self.trust_in(measured), np.nan_to_num(densities))
         held = measured.any(axis=1)
-        probabilities = softmax(evidence[held] + (1 - balance) * np.log(self.prior))
+        probabilities = softmax(evidence[held] + (1 - balance) * np.log(self.prior), axis=1)
         codes = self.codes[held]
         return HeldOut(probabilities, codes, cell_weights(codes, self.prior))
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Rows of probabilities."""
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def cell_weights(codes: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -102,7 +97,7 @@ def fit_trust(
     )
 
     def loss(trust: np.ndarray) -> tuple[float, np.ndarray]:
-        probabilities = softmax(trust @ relative + offsets)
+        probabilities = softmax(trust @ relative + offsets, axis=1)
         value = -weights @ np.log(probabilities[cells, codes] + 1e-300)
         slope = weights @ np.einsum("cst,ct->cs", relative, probabilities)
         return value + pull * ((trust - start) ** 2).sum(), slope + 2 * pull * (trust - start)

@@ -15,13 +15,15 @@ from phenoweave.adaptation.summary import ReferenceSummary
 from phenoweave.cells import Cells, Source
 from phenoweave.errors import InputError, listing
 from phenoweave.io import require_linear
-from phenoweave.modalities import MODALITIES
+from phenoweave.modalities import MODALITIES, titles
 from phenoweave.parallel import map_tasks
-from phenoweave.preprocessing import FeatureMatch, find_column, low_quality, match_features
+from phenoweave.preprocessing import FeatureMatch, find_column, low_quality, match_modalities
 from phenoweave.state import stored
 
 WHOLE_QUERY = "all cells"
 SAMPLE_CELLS = 3000
+READ_TWICE = 50_000  # the most cells that are read once more, to choose among them by their values
+SURELY_SEEN = 30  # a marker that is expected in so many cells is not missed by chance
 
 
 @stored
@@ -43,6 +45,7 @@ class Adaptation:
     samples: dict[str, SampleAdaptation] = field(default_factory=dict)
     batch: str | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.samples)
@@ -92,11 +95,22 @@ def adapt_to_query(
         return matched
     names = sample_names(source.obs, batch)
     members = pd.Series(np.arange(len(source))).groupby(names).indices
-    chosen = [bounded_sample(rows, source.obs.index) for rows in members.values()]
-    found = map_tasks(
-        partial(_adapt, matched, source.only(*matched.matches)), chosen, progress="Adapting"
-    )
-    samples = {name: one for name, one in zip(members, found, strict=True) if one is not None}
+    source = source.only(*matched.matches)
+    chosen = _chosen(matched, source, list(members.values()))
+    found = map_tasks(partial(_adapt, matched, source), chosen, progress="Adapting")
+    samples, padded = {}, []
+    for name, (sample, has_gaps) in zip(members, found, strict=True):
+        if sample is not None:
+            samples[name] = sample
+        if has_gaps:
+            padded.append(name)
+    warnings = matched.warnings
+    if padded:
+        warnings += (
+            "Many markers that every type of the reference has are zero throughout "
+            f"{listing(padded)} of the query, as after an outer join. They count as measured, "
+            "which costs accuracy: remove the features that were filled in with zeros.",
+        )
     notes = matched.notes
     if batch and list(members) == [WHOLE_QUERY]:
         notes += (f"The query has no column {batch!r}, so it was adapted to as one sample.",)
@@ -104,7 +118,7 @@ def adapt_to_query(
         notes += (
             f"No adaptation was made to {listing(small)}: it needs {FEWEST_CELLS} usable cells.",
         )
-    return replace(matched, samples=samples, batch=batch, notes=notes)
+    return replace(matched, samples=samples, batch=batch, notes=notes, warnings=warnings)
 
 
 def sample_names(obs: pd.DataFrame, batch: str | None) -> np.ndarray:
@@ -128,60 +142,75 @@ def bounded_sample(rows: np.ndarray, barcodes: pd.Index) -> np.ndarray:
     return rows[keys <= np.partition(keys, SAMPLE_CELLS - 1)[SAMPLE_CELLS - 1]][: 2 * SAMPLE_CELLS]
 
 
-def _adapt(matched: Adaptation, source: Source, rows: np.ndarray) -> SampleAdaptation | None:
+def _chosen(matched: Adaptation, source: Source, samples: list[np.ndarray]) -> list[np.ndarray]:
+    """The cells to adapt from. Those that have only row numbers are named by their values."""
+    names = source.obs.index
+    affordable = max(map(len, samples), default=0) > SAMPLE_CELLS and len(source) <= READ_TWICE
+    if affordable and names.astype(str).str.isdigit().all():
+
+        def signatures(rows: slice) -> np.ndarray:
+            profiles = matched.profiles(source.take(rows)).values()
+            return np.sum([x @ np.sqrt(2.0 + np.arange(x.shape[1])) for x in profiles], axis=0)
+
+        names = pd.Index(np.concatenate(list(map_tasks(signatures, source.blocks()))))
+        samples = [rows[names[rows] != 0] for rows in samples]  # empty cells would share a name
+    return [bounded_sample(rows, names) for rows in samples]
+
+
+def _adapt(
+    matched: Adaptation, source: Source, rows: np.ndarray
+) -> tuple[SampleAdaptation | None, bool]:
+    """The adaptation to these cells, and whether they seem to be padded with zeros."""
     cells = source.take(rows)
     usable = np.flatnonzero(~low_quality(cells))
     profiles = {modality: matrix[usable] for modality, matrix in matched.profiles(cells).items()}
-    return adapt_sample(matched.fused, profiles, rows[usable])
+    padded = any(_padded(matched.fused.discriminants[m], x) for m, x in profiles.items())
+    return adapt_sample(matched.fused, profiles, rows[usable]), padded
+
+
+def _padded(discriminant: Discriminant, profiles: sparse.csr_matrix) -> bool:
+    """Whether a tenth of the markers that any type would show in so many cells are in none."""
+    if not profiles.nnz:
+        return False
+    cells = np.count_nonzero(profiles.getnnz(axis=1))
+    common = cells * discriminant.means.min(axis=0) >= SURELY_SEEN * profiles.data.mean()
+    return bool((common & (profiles.getnnz(axis=0) == 0)).sum() >= max(3, common.sum() / 10))
 
 
 def _matched(summary: ReferenceSummary, source: Source) -> Adaptation:
     """A missing feature is unmeasured: if it is a marker, the modality is fitted without it."""
-    fused = summary.fused
+    fused, reference = summary.fused, Cells(summary.assays)
+    usable, warnings = match_modalities(reference.features, reference.scales, source)
     notes: list[str] = []
     discriminants: dict[str, Discriminant] = {}
     matches, coverage = {}, {}
-    for modality in _usable_modalities(summary, source):
-        assay, original = summary.assays[modality], fused.discriminants[modality]
-        match = match_features(assay.features, source.features[modality], modality)
+    for modality, match in usable.items():
+        require_linear(source, modality, "Annotation")
+        original = fused.discriminants[modality]
         present, importance = np.isin(original.markers, match.shared), original.importance() + 1e-30
         coverage[modality] = importance @ present / importance.sum(axis=1)
         notes += match.notes
         discriminants[modality] = original
         if not present.all():
+            assay = summary.assay_for(modality, match.shared)
             discriminants[modality] = fit_discriminant(
                 assay, modality, fused.codes, summary.folds, match.shared
             )
             notes.append(
                 f"The query lacks {(~present).sum():,} of the model's {len(present):,} marker "
                 f"{MODALITIES[modality].features}, so the model was fitted and calibrated again on "
-                f"the {len(match.shared):,} that both have."
+                f"{assay.measured.sum():,} reference cells, and the "
+                f"{np.count_nonzero(assay.matrix.getnnz(axis=0)[match.shared]):,} shared "
+                f"{MODALITIES[modality].features} of which it holds values."
             )
         markers = discriminants[modality].markers
         matches[modality] = FeatureMatch(
             markers, match.links[:, np.searchsorted(match.shared, markers)]
         )
-    if lacking := [MODALITIES[m].title for m in summary.assays if m not in discriminants]:
-        notes.append(f"The query has no {' or '.join(lacking)}, and is annotated without it.")
+    if lacking := titles((m for m in summary.assays if m not in source.features), between="or"):
+        notes.append(f"The query has no {lacking}, and is annotated without it.")
     if discriminants != fused.discriminants:
         fused = fuse(discriminants, fused.codes, fused.prior)
-    return Adaptation(summary.types, fused, matches, coverage, notes=tuple(notes))
-
-
-def _usable_modalities(summary: ReferenceSummary, source: Source) -> list[str]:
-    usable = [modality for modality in summary.assays if modality in source.features]
-    if not usable:
-        raise InputError(
-            f"The reference has {listing(summary.assays)} and the query "
-            f"{listing(source.features)}. Name paired data that holds both in bridge=."
-        )
-    for modality in usable:
-        embedded = summary.assays[modality].scale == "embedded"
-        if embedded != (source.scales[modality] == "embedded"):
-            ours, theirs = ("model", "query") if embedded else ("query", "model")
-            raise InputError(
-                f"The {ours} has ready-made components and the {theirs} has not. Give both in the "
-                "same form, and set embedded= to match."
-            )
-        require_linear(source, modality, "Annotation")
-    return usable
+    return Adaptation(
+        summary.types, fused, matches, coverage, notes=tuple(notes), warnings=warnings
+    )

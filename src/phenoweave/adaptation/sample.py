@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import softmax
 
 from phenoweave.adaptation.classification import (
     Profiles,
@@ -23,7 +24,7 @@ from phenoweave.adaptation.drift import (
     smoothed_shares,
     type_shapes,
 )
-from phenoweave.adaptation.fusion import FusedDiscriminants, softmax
+from phenoweave.adaptation.fusion import FusedDiscriminants
 from phenoweave.adaptation.misfit import NOVEL, cluster_misfit, sample_misfit
 from phenoweave.adaptation.structure import (
     Structure,
@@ -188,7 +189,7 @@ def _self_train(
     evidence = [view.trust * shifts[m].log_density(view.points) for m, view in views.items()]
     replaced = [linear_part(c[known], e[known]) for c, e in zip(own, evidence, strict=True)]
     dirichlets = np.geomspace(0.3, 3000, 12)[:, None] * prior
-    memberships = softmax(sum(evidence) + np.log(composition))
+    memberships = softmax(sum(evidence) + np.log(composition), axis=1)
     for _ in range(ROUNDS):
         rules = [
             reliance * (share * own_rule(components[known], memberships[known]) - old)
@@ -199,5 +200,5 @@ def _self_train(
         counts = evidence_of(cells) * memberships[known].mean(axis=0)
         composition, _ = smoothed_shares(counts, dirichlets)
         corrections = sum(map(own_scores, own, rules))
-        memberships = softmax(sum(evidence) + corrections + np.log(composition))
+        memberships = softmax(sum(evidence) + corrections + np.log(composition), axis=1)
     return rules, memberships, composition

@@ -1,13 +1,13 @@
 """The bounded sample of a reference that a model keeps, to refit on a query's features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from phenoweave.adaptation.discriminant import fit_discriminant
+from phenoweave.adaptation.discriminant import MARKERS, fit_discriminant
 from phenoweave.adaptation.fusion import FusedDiscriminants, fuse
 from phenoweave.adaptation.markers import group_sums, marker_strength, profiles
 from phenoweave.cells import Assay, Cells
@@ -15,14 +15,15 @@ from phenoweave.errors import InputError, listing
 from phenoweave.folds import capped_sample, stratified_folds
 from phenoweave.io import require_linear
 from phenoweave.linalg import column_moments, row_sums, select_columns
-from phenoweave.modalities import MODALITIES
+from phenoweave.preprocessing.filters import is_bulk
 from phenoweave.state import stored
 
 MAX_CELLS, CELLS_PER_TYPE = 8000, 200  # whichever allows more
 MAX_VALUES = 4_000_000  # non-zeros per modality
-MAX_TYPES = 1000
+MAX_SPARE_VALUES = 4_000_000  # of the features that did not fit among those
 FOLDS = 4
 DRAWS_PER_TYPE, DRAW_DEPTH, AMBIENT = 300, 2500, 0.05  # of a bulk reference
+MAX_DRAWS = 30_000  # over all of its types
 
 
 @stored
@@ -36,6 +37,7 @@ class ReferenceSummary:
     rows : where each kept cell stood in the reference. Draws from one bulk profile share a row.
     folds : the fold in which each kept cell is held out, or -1.
     assays : the kept cells. A large reference's least telling features are emptied.
+    spare : the values of those features in some cells of each type, for a query with few others.
     """
 
     types: np.ndarray
@@ -45,6 +47,17 @@ class ReferenceSummary:
     assays: dict[str, Assay]
     fused: FusedDiscriminants
     notes: tuple[str, ...] = ()
+    spare: dict[str, sparse.csr_matrix] = field(default_factory=dict)
+
+    def assay_for(self, modality: str, shared: np.ndarray) -> Assay:
+        """What to refit on: all cells, or those that are whole if too much of ``shared`` is not."""
+        assay, spare = self.assays[modality], self.spare.get(modality)
+        if spare is None:
+            return assay
+        kept, emptied = (np.count_nonzero(x.getnnz(axis=0)[shared]) for x in (assay.matrix, spare))
+        if kept >= 2 / 3 * min(MARKERS, int(kept + emptied)):
+            return assay
+        return replace(assay, matrix=_only_rows(assay.matrix, spare.getnnz(axis=1) > 0) + spare)
 
 
 def summarise_reference(
@@ -52,9 +65,9 @@ def summarise_reference(
 ) -> ReferenceSummary:
     """Learn from the cells that have a type. Each of ``groups`` is held out whole."""
     codes, names = pd.factorize(np.asarray(types, dtype=object), sort=True)
-    if not 2 <= len(names) <= MAX_TYPES:
+    if len(names) < 2:
         raise InputError(
-            f"A model needs 2 to {MAX_TYPES:,} cell types, and the labels hold {len(names):,}: "
+            f"A model needs at least 2 cell types, and the labels hold {len(names)}: "
             f"{listing(names)}. Name another column with label=."
         )
     for modality in cells.assays:
@@ -69,9 +82,10 @@ def summarise_reference(
             "common types were thinned."
         )
     rng = np.random.default_rng(seed)
-    bulk = [m for m, assay in cells.assays.items() if is_bulk(assay, m)]
+    bulk = [m for m, assay in cells.assays.items() if is_bulk(assay, m, per_type=sizes.mean())]
     if bulk:
-        rows = np.repeat(rows, -(-DRAWS_PER_TYPE // sizes[codes[rows]]))
+        draws = min(DRAWS_PER_TYPE, MAX_DRAWS // len(names))
+        rows = np.repeat(rows, -(-draws // sizes[codes[rows]]))
         notes.append(
             f"The reference holds bulk profiles, so {len(rows):,} samples of single-cell depth "
             "were drawn from them."
@@ -84,34 +98,25 @@ def summarise_reference(
     if groups is not None:
         units = pd.factorize(np.asarray(groups)[rows], use_na_sentinel=False)[0]
     codes = codes[rows]
-    folds = _folds(codes, units, seed)
+    folds, spare = _folds(codes, units, seed), {}
     for modality, assay in assays.items():
         if assay.matrix.nnz > MAX_VALUES and assay.scale != "embedded":
             # The cells that choose the features are never held out: they would look too easy.
             choosers = _deal(codes, None, seed + 1) == 0
             folds[choosers & (np.bincount(codes)[codes] >= FOLDS)] = -1
             assays[modality] = _pruned(assay, np.where(folds < 0, codes, -1), len(names))
+            spare[modality] = _thinned(assay.matrix - assays[modality].matrix, codes, seed)
     discriminants = {
         m: fit_discriminant(assay, m, codes, folds, np.arange(len(assay.features)))
         for m, assay in assays.items()
     }
     fused = fuse(discriminants, codes, sizes / sizes.sum())
-    return ReferenceSummary(names, sizes, rows, folds, assays, fused, tuple(notes))
-
-
-def is_bulk(assay: Assay, modality: str) -> bool:
-    """Few, deep profiles. Antibody panels are dense in single cells too."""
-    recipe, (count, width) = MODALITIES[modality], assay.matrix.shape
-    if assay.scale == "embedded" or recipe.normalisation == "clr" or count > 5000:
-        return False
-    detected = np.median(np.diff(assay.matrix.indptr))
-    dense = detected >= 0.6 * width or (detected >= 10_000 and not recipe.genomic)
-    return dense and (assay.scale == "normalised" or np.median(row_sums(assay.matrix)) > 50_000)
+    return ReferenceSummary(names, sizes, rows, folds, assays, fused, tuple(notes), spare)
 
 
 def _taken(assay: Assay, rows: np.ndarray) -> Assay:
-    matrix = assay.matrix if len(rows) == assay.matrix.shape[0] else assay.matrix[rows]
-    return replace(assay, matrix=matrix.astype(np.float32, copy=False))
+    """Always a copy, since the user may go on to change their matrix."""
+    return replace(assay, matrix=assay.matrix[rows].astype(np.float32, copy=False))
 
 
 def _drawn(assay: Assay, rows: np.ndarray, rng: np.random.Generator) -> Assay:
@@ -156,3 +161,14 @@ def _pruned(assay: Assay, types: np.ndarray, count: int) -> Assay:
     narrow = select_columns(matrix, kept)
     wide = (narrow.data, kept.astype(np.int32)[narrow.indices], narrow.indptr)
     return replace(assay, matrix=sparse.csr_matrix(wide, shape=matrix.shape))
+
+
+def _thinned(matrix: sparse.csr_matrix, codes: np.ndarray, seed: int) -> sparse.csr_matrix:
+    """As many rows as fit the budget. The others are emptied, the most common types' first."""
+    cap = max(len(codes) * MAX_SPARE_VALUES // matrix.nnz, FOLDS * (codes.max() + 1))
+    return _only_rows(matrix, np.isin(np.arange(len(codes)), capped_sample(codes, cap, seed=seed)))
+
+
+def _only_rows(matrix: sparse.csr_matrix, kept: np.ndarray) -> sparse.csr_matrix:
+    rows, starts = matrix[kept], np.r_[0, np.cumsum(np.diff(matrix.indptr) * kept)]
+    return sparse.csr_matrix((rows.data, rows.indices, starts), shape=matrix.shape)

@@ -32,27 +32,34 @@ def find_cells(names: pd.Index, among: pd.Index) -> tuple[np.ndarray, str | None
 def join_table(obs: pd.DataFrame, table: pd.DataFrame) -> tuple[pd.DataFrame, object, str]:
     """A table's other columns for each cell, the key's name, and a note on the join.
 
-    The key is the column, or index, that names the cells. Failing that, the table may describe
-    samples, under the name of a column of ``obs``.
+    The key is the column, or index, that accounts for most cells: by their names, or by their
+    samples under the name of a column of ``obs``.
     """
     keys = {name: column for name, column in table.items() if column.dtype.kind not in "fb"}
     if not isinstance(table.index, pd.RangeIndex):
         keys = {None: table.index.to_series()} | keys
     cells = obs.index.astype(str)
     tries = [(name, cells, "cell") for name in keys]
-    # The column that names most cells comes first, since row numbers may match by chance.
-    tries.sort(key=lambda item: -keys[item[0]].astype(str).isin(cells).sum())
     by_sample = {str(name).lower(): name for name in obs}
     tries += [
         (name, pd.Index(obs[by_sample[str(name).lower()]].astype(str)), str(name))
         for name, column in keys.items()
         if str(name).lower() in by_sample and not column.dropna().duplicated().any()
     ]
+    tries.sort(key=lambda item: -item[1].isin(keys[item[0]].astype(str)).sum())
+    advice = ""
     for name, names, unit in tries:
         key = pd.Index(keys[name].astype(str))
         first = ~key.duplicated() & keys[name].notna().to_numpy()
         found, way = find_cells(names, key[first])
-        if (found >= 0).any():
+        # Row numbers and clusters meet the names of numbered cells by chance.
+        if names is cells and (found < 0).any() and key[first].str.isdigit().all():
+            if (found >= 0).any():
+                advice = (
+                    " Numbers count as names only if every cell is among them, and the table lacks "
+                    f"{listing(cells[found < 0], limit=3)}. R counts rows from 1, Python from 0."
+                )
+        elif (found >= 0).any():
             rest = (table if name is None else table.drop(columns=name)).reset_index(drop=True)
             _require_agreement(rest[key.isin(names)], key[key.isin(names)])
             joined = rest[first].reset_index(drop=True).reindex(found).set_axis(obs.index)
@@ -62,7 +69,7 @@ def join_table(obs: pd.DataFrame, table: pd.DataFrame) -> tuple[pd.DataFrame, ob
     raise InputError(
         f"No column of the table names the cells. They are called {listing(cells, limit=3)}, but "
         f"its first row is {listing(table.iloc[:1].to_numpy().ravel(), limit=4)}. Add a column of "
-        "the cells' or samples' names, spelt as in the data."
+        f"the cells' or samples' names, spelt as in the data.{advice}"
     )
 
 

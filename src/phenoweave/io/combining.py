@@ -10,7 +10,7 @@ from phenoweave.io.barcodes import find_cells
 from phenoweave.io.pairing import pair_features
 from phenoweave.io.regroup import targets_of
 from phenoweave.io.source import Assembled, LazyAssay, LazySource, Regrouped
-from phenoweave.modalities import MODALITIES
+from phenoweave.modalities import MODALITIES, titles
 
 
 def joined(sources: list[LazySource], obs: pd.DataFrame | None = None) -> LazySource:
@@ -50,7 +50,7 @@ def _union(sources: list[LazySource], notes: list[str]) -> tuple[pd.Index, list[
         return cells, [np.arange(len(cells))] * len(sources)
     places = []
     for source in sources:
-        names, title = source.obs.index, _title(source)
+        names, title = source.obs.index, titles(source.assays)
         if not names.is_unique:
             raise InputError(
                 f"The modalities list different cells, and {title} repeats the barcodes "
@@ -60,7 +60,7 @@ def _union(sources: list[LazySource], notes: list[str]) -> tuple[pd.Index, list[
         at, way = find_cells(names, cells)
         if not (at >= 0).any():
             raise InputError(
-                f"{_title(sources[0])} and {title} share no cells: their barcodes look like "
+                f"{titles(sources[0].assays)} and {title} share no cells: their barcodes look like "
                 f"{listing(cells, limit=2)} and {listing(names, limit=2)}. If they are paired, "
                 "give them the same barcodes; if not, read one with inputs.modalities=."
             )
@@ -72,7 +72,7 @@ def _union(sources: list[LazySource], notes: list[str]) -> tuple[pd.Index, list[
         places.append(at)
     positions = [pd.Index(at).get_indexer(np.arange(len(cells))) for at in places]
     complete = np.all(np.array(positions) >= 0, axis=0).sum()
-    sizes = ", ".join(f"{len(source):,} in {_title(source)}" for source in sources)
+    sizes = ", ".join(f"{len(source):,} in {titles(source.assays)}" for source in sources)
     notes.append(f"Modalities were joined by barcode: {sizes}, and {complete:,} in all of them.")
     return cells, positions
 
@@ -134,7 +134,11 @@ def _on_common_features(
     (first, lead), *_ = samples.items()
     links = [
         pair_features(
-            lead.features, assay.features, modality, sides=(f"sample {first}", f"sample {name}")
+            lead.features,
+            assay.features,
+            modality,
+            embedded=lead.scale == "embedded",
+            sides=(f"sample {first}", f"sample {name}"),
         )[0]
         for name, assay in samples.items()
     ]
@@ -174,7 +178,3 @@ def side_by_side(sources: list[LazySource], names: list[str]) -> LazySource:
     )
     pairs = listing(" with ".join(names[at] for at in sample) for sample in samples)
     return replace(paired, notes=(f"Files were paired in their order: {pairs}.", *paired.notes))
-
-
-def _title(source: LazySource) -> str:
-    return " and ".join(MODALITIES[modality].title for modality in source.assays)

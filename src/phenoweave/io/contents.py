@@ -1,7 +1,8 @@
 """What a file holds, in one form for all formats, before anything is decided about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from phenoweave.io.matrices import Matrix
@@ -9,11 +10,15 @@ from phenoweave.io.matrices import Matrix
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """One matrix with its features: ``X``, ``raw``, a layer or an ``obsm`` entry."""
+    """One matrix with its features: ``X``, ``raw``, a layer or an ``obsm`` entry.
+
+    ``witnesses`` are each cell's largest value when ``read`` decided the scale, by that scale.
+    """
 
     name: str
     matrix: Matrix
     var: pd.DataFrame
+    witnesses: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,16 +21,28 @@ _CONTROL_SHIFTS = (-31_000, 47_000)  # past a peak, but within its neighbourhood
 Sides = tuple[str, str]
 
 
+class TooFewFeaturesError(InputError):
+    """Too few features match, with no sign of another species or genome build."""
+
+
 def pair_features(
-    reference: Features, query: Features, modality: str, *, sides: Sides = ("reference", "query")
+    reference: Features,
+    query: Features,
+    modality: str,
+    *,
+    embedded: bool = False,
+    sides: Sides = ("reference", "query"),
 ) -> tuple[sparse.csr_matrix, list[str]]:
     """Link query features (rows) to the reference features (columns) that they measure.
 
     Also returns notes. Raises if too few are linked; ``sides`` names the two in that message.
+    Numbers name ``embedded`` components, but other features only if both sides have as many.
     """
     kind = MODALITIES[modality]
     if _identical(reference, query):
         return sparse.identity(len(query), np.float32, "csr"), []
+    if not embedded and len(reference) != len(query) and _numbered(reference) and _numbered(query):
+        raise TooFewFeaturesError(_too_few(reference, query, 0, modality, sides))
     # Genes as intervals, which have identifiers, are not to be added to their neighbours.
     peaks = kind.genomic and query.ids is None and _are_peaks(reference) and _are_peaks(query)
     pair = _by_overlap if peaks else _by_name
@@ -39,7 +51,7 @@ def pair_features(
     smaller = min(len(reference), len(query))
     # A share of the smaller set, so that a targeted panel passes and a few coincidences do not.
     if shared < max(min(10, smaller / 2), min(200, smaller / 20), 1):
-        raise InputError(_too_few(reference, query, shared, modality, sides))
+        raise TooFewFeaturesError(_too_few(reference, query, shared, modality, sides))
     note = (
         f"The {sides[1]} has {shared:,} of the {len(reference):,} {kind.features} of the "
         f"{sides[0]}, matched {' and '.join(ways)}."
@@ -58,6 +70,14 @@ def _identical(reference: Features, query: Features) -> bool:
     if not np.array_equal(reference.names, query.names) or _builds_differ(reference, query):
         return False
     return reference.ids is None or query.ids is None or np.array_equal(reference.ids, query.ids)
+
+
+def _numbered(features: Features) -> bool:
+    """Whether the names only count the columns, as anndata and R do for a matrix without any."""
+    first = re.fullmatch(r"([VX]?)([01])", features.names[0])
+    if not first or features.ids is not None:
+        return False
+    return all(name == f"{first[1]}{at}" for at, name in enumerate(features.names, int(first[2])))
 
 
 def _by_name(
@@ -172,7 +192,7 @@ def _builds_differ(reference: Features, query: Features) -> bool:
 
 def _too_few(reference: Features, query: Features, shared: int, modality: str, sides: Sides) -> str:
     both = (reference, query)
-    if any(share_matching(side.names, r"\d+$") > 0.9 for side in both):
+    if any(share_matching(side.names, r"[VX]?\d+$") > 0.9 for side in both):
         cause = "One has numbers in place of names: save it with its feature names."
     elif any(share_matching(side.names, r".*[ACGT]{12}") > 0.9 for side in both):
         cause = "One has barcodes in place of features: transpose it."

@@ -27,7 +27,7 @@ from phenoweave.io.matrices import InMemory
 from phenoweave.io.slots import candidates, choose, require_layer
 from phenoweave.io.source import LazyAssay, LazySource, Regrouped
 from phenoweave.io.tables import is_table, read_table
-from phenoweave.modalities import MODALITIES
+from phenoweave.modalities import MODALITIES, titles
 from phenoweave.parameters.job import Job
 from phenoweave.parameters.preprocessing import ReadOptions
 
@@ -43,12 +43,17 @@ def read(path: str | Path, *, embedded: bool = False, **options: Any) -> "MuData
 
     The result has the modalities "rna", "atac" and "adt" that were found, as linear values, and
     lists what was decided in ``uns["notes"]``. ``options`` are those of ``ReadOptions``.
+    Values other than whole counts are marked in ``obsm``, so that they are not judged again.
     """
     from mudata import MuData
 
     cells = open_source(path, Job.parse({"inputs": options}).inputs, embedded=embedded).take()
     with warnings.catch_warnings(action="ignore"):  # mudata's, of repeated names and new defaults
         modalities = {m: own_files.as_anndata(a, cells.obs) for m, a in cells.assays.items()}
+        for modality, assay in cells.assays.items():
+            if not embedded and (assay.scale != "counts" or (assay.matrix.data % 1).any()):
+                largest = assay.matrix.max(axis=1).toarray()
+                modalities[modality].obsm[scverse.WITNESS + assay.scale] = largest
         data = MuData(modalities)
     data.obs = cells.obs.copy()
     data.uns.update(notes=list(cells.notes), **({"simulated": True} if cells.simulated else {}))
@@ -201,8 +206,8 @@ def _finished(sources: list[LazySource], names: list[str], options: ReadOptions)
     if len(useful) > 1:
         source = side_by_side(list(useful.values()), list(useful))
     linear = [modality for modality, scale in source.scales.items() if scale != "scaled"]
-    if linear and (scaled := [MODALITIES[m].title for m in source.assays if m not in linear]):
-        note = f"{' and '.join(scaled)} was left out, since it has only scaled values."
+    if linear and (scaled := [m for m in source.assays if m not in linear]):
+        note = f"{titles(scaled)} was left out, since it has only scaled values."
         source = replace(source.only(*linear), notes=(*source.notes, note))
     if options.metadata:
         table, _, note = join_table(source.obs, read_table(options.metadata))

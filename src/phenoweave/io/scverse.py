@@ -3,10 +3,12 @@
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 import pandas as pd
 
 from phenoweave.errors import InputError
@@ -14,6 +16,7 @@ from phenoweave.io.contents import Contents, Part, Slot
 from phenoweave.io.limits import require_shape
 from phenoweave.io.matrices import InMemory, Matrix, StoredByColumn, StoredDense, by_row
 
+WITNESS = "phenoweave_largest_"  # and a scale: the key in obsm of a slot's witnesses
 _PROTEINS = re.compile(r"(x_)?(proteins?|prot|adt|cite|antibody)(_(expression|counts?|raw))?")
 
 
@@ -76,7 +79,7 @@ def _memory_part(data: Any, name: str, layer: str | None) -> Part:
     slots = [slot(key, values, data.var) for key, values in matrices.items() if values is not None]
     if data.raw is not None:
         slots.append(slot("raw", data.raw.X, _raw_var(data.raw.var, data.var)))
-    return Part(data.obs, slots + _obsm_slots(data.obsm, data.uns, lambda x: x, layer), name)
+    return Part(data.obs, _with_obsm(slots, data.obsm, data.uns, lambda x: x, layer), name)
 
 
 def _stored_part(path: Path, group: Any, name: str, layer: str | None) -> Part:
@@ -91,7 +94,7 @@ def _stored_part(path: Path, group: Any, name: str, layer: str | None) -> Part:
         var = _raw_var(read_element(group["raw/var"]), var)
         slots.append(Slot("raw", stored_matrix(path, group["raw/X"], (len(obs), len(var))), var))
     obsm, uns = group.get("obsm", {}), group.get("uns", {})
-    return Part(obs, slots + _obsm_slots(obsm, uns, read_element, layer), name)
+    return Part(obs, _with_obsm(slots, obsm, uns, read_element, layer), name)
 
 
 def _raw_var(raw: pd.DataFrame, var: pd.DataFrame) -> pd.DataFrame:
@@ -100,9 +103,17 @@ def _raw_var(raw: pd.DataFrame, var: pd.DataFrame) -> pd.DataFrame:
     return var if unnamed and len(raw) == len(var) else raw
 
 
-def _obsm_slots(obsm: Mapping, uns: Mapping, read: Callable, layer: str | None) -> list[Slot]:
-    """Proteins, which scvi-tools keeps in ``obsm``, and the entry that the user names."""
-    slots = []
+def obsm_key(names: np.ndarray) -> str | None:
+    """The ``obsm`` entry after which components were named, if they were."""
+    return names[0].removesuffix("_1") if names[0].endswith("_1") else None
+
+
+def _with_obsm(
+    slots: list[Slot], obsm: Mapping, uns: Mapping, read: Callable, layer: str | None
+) -> list[Slot]:
+    """Add witnesses, the proteins that scvi-tools keeps in ``obsm``, and the user's entry."""
+    witnesses = {k.removeprefix(WITNESS): read(obsm[k]) for k in obsm if k.startswith(WITNESS)}
+    slots = [replace(slot, witnesses=witnesses) for slot in slots]
     for key in (key for key in obsm if key == layer or _PROTEINS.fullmatch(key.lower())):
         values = read(obsm[key])
         names = getattr(values, "columns", None)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from phenoweave.cells import Source
+from phenoweave.cells import Scale, Source
 from phenoweave.errors import InputError, listing
 from phenoweave.io.contents import Part, Slot
 from phenoweave.io.decoding import Columns
@@ -19,7 +20,11 @@ from phenoweave.parameters.preprocessing import ReadOptions
 
 # Layers of RNA velocity, which are counts but not the cell's expression.
 _PARTIAL = ("unspliced", "ambiguous", "nascent", "velocity", "Ms", "Mu")
-_SCALES = ("counts", "normalised", "scaled")
+_SCALES: tuple[Scale, ...] = ("counts", "normalised", "scaled")
+
+
+class MissingSlotError(InputError):
+    """The data has no slot of the name that was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +73,9 @@ def choose(
         if embedded:
             values = Values("embedded", "ready-made components")
         else:
-            values = recognise(columns.stored(rows, {})[0], options, genomic=kind.genomic)
+            sample = columns.stored(rows, {})[0]
+            known = _as_read_before(each.slot, sample, rows, options)
+            values = known or recognise(sample, options, genomic=kind.genomic)
         judged.append((each, columns, values))
         if values is COUNTS or embedded:
             break
@@ -91,6 +98,21 @@ def choose(
     return Decoded(features, values.scale, columns, values), notes
 
 
+def _as_read_before(
+    slot: Slot, sample: sparse.csr_matrix, rows: np.ndarray, options: ReadOptions
+) -> Values | None:
+    """What ``read`` decided, while the values are the same.
+
+    A transform changes every cell's largest value, but a choice of cells or features leaves many.
+    """
+    for scale in _SCALES:
+        if scale in slot.witnesses and options.values == "auto" and not options.log_base:
+            before, now = slot.witnesses[scale][rows], sample.max(axis=1).toarray()
+            if np.mean((before == now) & (now > 0)) > 0.1:
+                return Values(scale, f"{scale} values, as they were read before")
+    return None
+
+
 def require_linear(source: Source, modality: str, purpose: str) -> None:
     """Raise, with what each slot held, if a modality has only scaled values.
 
@@ -110,7 +132,7 @@ def require_layer(parts: list[Part], layer: str | None) -> None:
     """Raise if the slot that the user named is in none of the parts."""
     names = list(dict.fromkeys(slot.name for part in parts for slot in part.slots))
     if layer is not None and layer not in names:
-        raise InputError(
+        raise MissingSlotError(
             f"There is no slot {layer!r}, only {listing(names)}. Correct inputs.layer=."
         )
 

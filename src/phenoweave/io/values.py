@@ -6,7 +6,7 @@ from math import e, log
 import numpy as np
 from scipy import sparse
 
-from phenoweave.cells import Scale
+from phenoweave.cells import Scale, is_dense
 from phenoweave.parameters.preprocessing import ReadOptions
 
 LARGEST_LOG = 25.0  # log₂ of 33 million: no logged expression value comes near it
@@ -57,8 +57,7 @@ def recognise(sample: sparse.csr_matrix, options: ReadOptions, *, genomic: bool)
     values = _of_molecules(rows, bases, logged=logged)
     if values is None and genomic and density < 0.5 and not logged:
         return Values("counts", "weighted peaks, read as open or closed", presence=True)
-    bulk = density > 0.5 and sample.shape[1] >= 1000
-    return values or _of_unknown_depth(rows, bases, logged=logged, bulk=bulk)
+    return values or _of_unknown_depth(rows, bases, logged=logged, bulk=is_dense(sample))
 
 
 def unlogged(values: np.ndarray, base: float | None) -> np.ndarray:

@@ -9,12 +9,12 @@ import pandas as pd
 from phenoweave.adaptation import Adaptation, ReferenceSummary
 from phenoweave.cells import Cells, Source
 from phenoweave.errors import InputError
-from phenoweave.modalities import MODALITIES
+from phenoweave.modalities import titles
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space.matching import match_space
 from phenoweave.phenotype_space.scoring import hard_labels, score_phenotypes
 from phenoweave.phenotype_space.space import fit_phenotype_space
-from phenoweave.preprocessing import match_features
+from phenoweave.preprocessing import UNASSIGNED, match_modalities
 
 MIN_PAIRED_CELLS = 20
 
@@ -25,17 +25,16 @@ def check_bridge(reference: Source, bridge: Source, query: Source = Cells()) -> 
         return
     link, *taught = bridge_route(reference, bridge)
     with _between("reference", "bridge"):
-        match_features(reference.features[link], bridge.features[link], link)
+        match_modalities(reference.features, reference.scales, bridge.only(link))
     if len(query):
         with _between("bridge", "query"):
-            if not (shared := [modality for modality in taught if modality in query.features]):
+            if query.features.keys().isdisjoint(taught):
                 raise InputError(
-                    f"The bridge carries labels from {_titles([link])} to {_titles(taught)}, but "
-                    f"the query has only {_titles(list(query.features))}. Name a bridge that has "
+                    f"The bridge carries labels from {titles([link])} to {titles(taught)}, but "
+                    f"the query has only {titles(query.features)}. Name a bridge that has "
                     "the query's modality, or leave out bridge= if the reference has it."
                 )
-            for modality in shared:
-                match_features(bridge.features[modality], query.features[modality], modality)
+            match_modalities(bridge.features, bridge.scales, query.only(*taught))
 
 
 def bridge_route(reference: Source, bridge: Source) -> list[str]:
@@ -45,12 +44,12 @@ def bridge_route(reference: Source, bridge: Source) -> list[str]:
     if not links:
         with _between("reference", "bridge"):
             raise InputError(
-                f"The reference has {_titles(list(reference.features))} and the bridge "
-                f"{_titles(has)}. Name paired data that has the reference's modality in bridge=."
+                f"The reference has {titles(reference.features)} and the bridge "
+                f"{titles(has)}. Name paired data that has the reference's modality in bridge=."
             )
     if len(has) < 2:
         raise InputError(
-            f"The bridge has only {_titles(has)}. Name data in bridge= whose cells were measured "
+            f"The bridge has only {titles(has)}. Name data in bridge= whose cells were measured "
             "in both the reference's modality and the query's."
         )
     return [links[0], *(modality for modality in has if modality != links[0])]
@@ -63,8 +62,8 @@ def paired_cells(reference: Source, bridge: Cells) -> tuple[Cells, Cells]:
     paired = np.flatnonzero(bridge.assays[link].measured & second)
     if len(paired) < MIN_PAIRED_CELLS:
         raise InputError(
-            f"Only {len(paired)} of the bridge's cells have both {_titles([link])} and "
-            f"{_titles(taught)}, where at least {MIN_PAIRED_CELLS} are needed. Its modalities must "
+            f"Only {len(paired)} of the bridge's cells have both {titles([link])} and "
+            f"{titles(taught)}, where at least {MIN_PAIRED_CELLS} are needed. Its modalities must "
             "come from the same cells, under the same barcodes."
         )
     cells = bridge if len(paired) == len(bridge) else bridge.take(paired)
@@ -88,7 +87,7 @@ def score_bridge(
     )
     matched = match_space(space, linked, adapt=adapt, adaptation=adaptation)
     scores = score_phenotypes(matched, linked)
-    return hard_labels(scores, matched).replace({"unassigned": None}), scores
+    return hard_labels(scores, matched).replace({UNASSIGNED: None}), scores
 
 
 @contextmanager
@@ -97,7 +96,3 @@ def _between(first: str, second: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"The {first} and the {second} do not fit together. {error}") from error
-
-
-def _titles(modalities: list[str]) -> str:
-    return " and ".join(MODALITIES[modality].title for modality in modalities)

@@ -11,13 +11,12 @@ import pandas as pd
 from phenoweave import io
 from phenoweave.errors import InputError
 from phenoweave.findings import Findings
-from phenoweave.labelling.given import given_labels
 from phenoweave.parameters.job import Job
 from phenoweave.phenotype_space import analyses
+from phenoweave.phenotype_space.inputs import open_query, read_reference, warn
 from phenoweave.phenotype_space.matching import match_space
 from phenoweave.phenotype_space.scoring import score_phenotypes
 from phenoweave.phenotype_space.space import FittedSpace, combine_spaces, fit_phenotype_space
-from phenoweave.preprocessing import filter_cells
 from phenoweave.preprocessing.annotations import Label
 
 
@@ -68,13 +67,7 @@ class PhenotypeSpace:
         job = self.settings
         if label is None and not job.phenotypes.continuous:
             raise InputError("There is nothing to learn. Name the reference's labels in label=.")
-        source = io.as_source(reference, job.inputs, embedded=job.embedded)
-        cells, _ = filter_cells(
-            source, job.quality, label=label, ignore=ignore_labels, seed=job.seed
-        )
-        labels = (
-            cells.obs[[]] if label is None else given_labels(cells, label, ignore=ignore_labels)
-        )
+        cells, labels = read_reference(reference, label, job, ignore=ignore_labels)
         self.space_ = fit_phenotype_space(cells, labels, job.phenotypes, seed=job.seed, batch=batch)
         return self
 
@@ -99,8 +92,11 @@ class PhenotypeSpace:
         With ``adapt``, the platform's shift is removed from the scores of cell types, for each
         sample named by the column ``batch``. Without it, no cell's scores depend on another's.
         """
-        source = io.as_source(query, self.settings.query_inputs, embedded=self.settings.embedded)
-        matched = match_space(self._fitted(), source, adapt=adapt, batch=batch)
+        first = self._fitted().parts[0]
+        components = first.features if first.recipe.scale == "embedded" else None
+        source = open_query(query, self.settings, components=components, batch=batch)
+        matched = match_space(self.space_, source, adapt=adapt, batch=batch)
+        warn(matched.warnings)
         scores = score_phenotypes(matched, source, scheduler=scheduler)
         return analyses.ScoredQuery(source, matched, scores)
 

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from phenoweave.adaptation import Adaptation, adapt_to_query, sample_names
 from phenoweave.cells import Cells, Source
-from phenoweave.errors import InputError, listing
 from phenoweave.linalg import column_moments
 from phenoweave.modalities import MODALITIES
 from phenoweave.parallel import map_tasks
@@ -20,7 +19,7 @@ from phenoweave.phenotype_space.space import (
     modality_values,
     settings_for,
 )
-from phenoweave.preprocessing import FeatureMatch, match_features
+from phenoweave.preprocessing import FeatureMatch, match_modalities
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class MatchedModality:
 
     Attributes
     ----------
-    tag : what its score columns start with; empty if it is the only source.
+    tag : what its score columns start with; empty if it is the model's only source.
     gains, shifts : what a sample's scores are multiplied by, and what is then subtracted.
     spreads : what a sample's features are divided by, in place of the reference's spreads.
     """
@@ -99,17 +98,14 @@ def match_space(
     """
     if not space or not len(query):
         return MatchedSpace()
-    usable = [part for part in space.parts if part.modality in query.features]
-    if not usable:
-        raise InputError(
-            f"The reference has {listing(dict.fromkeys(p.modality for p in space.parts))} and the "
-            f"query {listing(query.features)}. Name paired data that holds both in bridge=."
-        )
-    query = query.only(*(part.modality for part in usable))
+    usable, warnings = _usable_parts(space, query)
+    query = query.only(*(part.modality for part, _ in usable))
     parts, notes = [], []
     adaptations = {} if adaptation is None else {"": adaptation}
-    for part in usable:
-        matched = _match(part, query, _tag(part, usable))
+    for part, match in usable:
+        settings = settings_for(query, part.modality, part.recipe.options)
+        refitted = part.on_features(match.shared, **settings)
+        matched = MatchedModality(refitted, match, _tag(part, space))
         if len(matched.space.features) < len(part.features):
             notes.append(
                 f"The phenotype scores come from a refit, on {len(part.sample):,} reference "
@@ -123,26 +119,40 @@ def match_space(
                 adaptations[part.reference] = adapt_to_query(summary, query, batch=batch)
             matched = _adapt_types(matched, query, adaptations[part.reference], summary.types)
         parts.append(matched)
-    relative = any(
-        p.recipe.options.centring == "query" or p.recipe.options.scores == "normalised"
-        for p in usable
-    )
-    warning = (
-        "As set, each phenotype score is relative to the other cells of its sample. Such scores "
-        "are misleading for a sorted population, and cannot be compared between data sets."
-    )
-    return MatchedSpace(tuple(parts), batch, tuple(notes), (warning,) * relative)
+    warnings += [warning for one in adaptations.values() for warning in one.warnings]
+    options = [part.recipe.options for part, _ in usable]
+    if any(one.centring == "query" or one.scores == "normalised" for one in options):
+        warnings.append(
+            "As set, each phenotype score is relative to the other cells of its sample. Such "
+            "scores are misleading for a sorted population, and cannot be compared between data "
+            "sets."
+        )
+    return MatchedSpace(tuple(parts), batch, tuple(notes), tuple(dict.fromkeys(warnings)))
 
 
-def _tag(part: ModalitySpace, parts: list[ModalitySpace]) -> str:
-    several = sum(other.reference == part.reference for other in parts) > 1
+def _usable_parts(
+    space: FittedSpace, query: Source
+) -> tuple[list[tuple[ModalitySpace, FeatureMatch]], list[str]]:
+    """The parts that match the query, and warnings. Of several references, one is enough."""
+    relevant = [part for part in space.parts if part.modality in query.features] or space.parts
+    usable = []
+    warnings: list[str] = []
+    for reference in dict.fromkeys(part.reference for part in relevant):
+        own = {part.modality: part for part in relevant if part.reference == reference}
+        matches, left_out = match_modalities(
+            {modality: part.features for modality, part in own.items()},
+            {modality: part.recipe.scale for modality, part in own.items()},
+            query,
+        )
+        usable += [(own[modality], match) for modality, match in matches.items()]
+        warnings += left_out
+    return usable, warnings
+
+
+def _tag(part: ModalitySpace, space: FittedSpace) -> str:
+    """It follows from the model alone, so that every query's columns have the same names."""
+    several = sum(other.reference == part.reference for other in space.parts) > 1
     return phenotype_name(part.reference, part.modality if several else "")
-
-
-def _match(part: ModalitySpace, query: Source, tag: str) -> MatchedModality:
-    match = match_features(part.features, query.features[part.modality], part.modality)
-    settings = settings_for(query, part.modality, part.recipe.options)
-    return MatchedModality(part.on_features(match.shared, **settings), match, tag)
 
 
 def _adapt_types(

@@ -12,6 +12,7 @@ from phenoweave.parallel import map_tasks
 from phenoweave.phenotype_space.anchors import normalise_scores
 from phenoweave.phenotype_space.matching import MatchedModality, MatchedSpace
 from phenoweave.phenotype_space.response import phenotype_name
+from phenoweave.preprocessing import UNASSIGNED
 
 
 def score_phenotypes(
@@ -55,7 +56,7 @@ def hard_labels(scores: pd.DataFrame, matched: MatchedSpace) -> pd.DataFrame:
         measured = scores[phenotypes.index].to_numpy().any(axis=1)
         for layer, own in phenotypes[phenotypes.level != ""].groupby("layer", sort=False):
             best = own.level.to_numpy(object)[scores[own.index].to_numpy().argmax(axis=1)]
-            labels[phenotype_name(layer, "", part.tag)] = np.where(measured, best, "unassigned")
+            labels[phenotype_name(layer, "", part.tag)] = np.where(measured, best, UNASSIGNED)
     return pd.DataFrame(labels, index=scores.index)
 
 

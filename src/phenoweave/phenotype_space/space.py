@@ -170,14 +170,14 @@ def _fit_modality(
 ) -> ModalitySpace:
     assay = cells.assays[modality]
     response = _layers_of(modality, response, options)
-    transform = fit_transform(assay, modality, options)
+    types = labels.iloc[:, 0].fillna("").to_numpy(object) if labels.shape[1] else ""
+    types = np.broadcast_to(np.asarray(types, dtype=object), len(cells))
+    transform = fit_transform(assay, modality, options, per_type=len(types) / len(set(types)))
     if transform.name == "clr_by_protein":
         options = options.model_copy(update={"centring": "query"})
     options = options.model_copy(update=settings_for(cells, modality, options))
     recipe = Recipe(transform, assay.scale, options, seed)
 
-    types = labels.iloc[:, 0].fillna("").to_numpy(object) if labels.shape[1] else ""
-    types = np.broadcast_to(np.asarray(types, dtype=object), len(cells))
     values = modality_values(cells, modality, recipe)
     usable = np.flatnonzero(assay.measured & response.notna().any(axis=1).to_numpy())
     if len(usable) < 2:
@@ -198,6 +198,7 @@ def _fit_modality(
     depth = examples.matrix.nnz / len(examples)
     cap = int(options.refit_cells * min(1, KEPT_VALUES_PER_CELL / depth))
     sample = examples.capped(max(cap, 10 * len(np.unique(examples.types))), seed=seed)
+    sample = replace(sample, matrix=sample.matrix.copy())  # it may be the user's own matrix
     scores = normalise_scores(scores) if options.scores == "normalised" else scores
     profiles = _profiles(scores, examples, phenotypes)
     return ModalitySpace(

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from phenoweave.adaptation.summary import is_bulk
 from phenoweave.cells import Assay, Scale
 from phenoweave.errors import InputError
 from phenoweave.linalg import log1p_scaled, select_columns
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.preprocessing import find_column
+from phenoweave.preprocessing.filters import is_bulk
 from phenoweave.preprocessing.normalisation import Normaliser, fit_normaliser
 from phenoweave.preprocessing.ranks import rank_features
 from phenoweave.state import stored
@@ -47,7 +47,9 @@ class Transform:
         return logs / logs.dtype.type(np.log(2)) if self.name == "log2" else logs
 
 
-def fit_transform(assay: Assay, modality: str, options: PhenotypeOptions) -> Transform:
+def fit_transform(
+    assay: Assay, modality: str, options: PhenotypeOptions, *, per_type: float
+) -> Transform:
     """Choose a modality's transform, and learn what it needs from the reference."""
     chosen = options.transform
     name: str = chosen.get(modality, "auto") if isinstance(chosen, dict) else chosen
@@ -57,7 +59,7 @@ def fit_transform(assay: Assay, modality: str, options: PhenotypeOptions) -> Tra
     elif options.size_factors and usual == "log":
         name = "log2"
     elif name == "auto":
-        name = "rank" if usual == "log" and is_bulk(assay, modality) else usual
+        name = "rank" if usual == "log" and is_bulk(assay, modality, per_type=per_type) else usual
     if name in ("log", "tfidf", "clr"):
         # Scaled values are not transformed, but a query of counts still needs a normaliser.
         profiled = abs(assay.matrix) if assay.scale == "scaled" else assay.matrix

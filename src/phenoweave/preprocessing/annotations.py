@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,17 @@ import pandas as pd
 from phenoweave.errors import InputError, listing, suggestion
 from phenoweave.io import is_table, read_table
 from phenoweave.io.barcodes import join_table
+from phenoweave.io.features import share_matching
 from phenoweave.io.paths import split_at_plus
 from phenoweave.io.tables import plain_header, plain_text
 
-MAX_CLASSES = 10_000
-_FEW = 40  # so many distinct values may be classes however small the data, as in a bulk reference
+UNASSIGNED = "unassigned"  # the label of a cell that has none, and so never a class
+MAX_CLASSES = 1000
+_FEW = 40  # so many distinct values may be classes however small the data
 _MISSING = ("", "nan", "NaN", "<NA>", "#N/A")  # what ``astype(str)`` and a failed look-up leave
 _LABEL_HEADERS = r"cell_?types?|labels?|annotations?"
 
-Label = str | Path | Sequence[str] | pd.DataFrame | pd.Series
+Label: TypeAlias = str | Path | Sequence[str] | pd.DataFrame | pd.Series
 
 
 def find_column(obs: pd.DataFrame, name: str, *, key: str = "batch") -> pd.Series:
@@ -72,10 +75,10 @@ def label_layers(obs: pd.DataFrame, label: Label) -> tuple[pd.DataFrame, list[st
 def without_ignored(
     labels: pd.DataFrame, ignore: str | Iterable[str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The labels with those to ignore made missing, and the names that no cell had."""
+    """The labels without ``UNASSIGNED`` and those to ignore, and the names that no cell had."""
     known = {label for _, layer in labels.items() for label in layer.dropna().unique()}
     names = split_at_plus(ignore, known.__contains__)
-    kept = labels.where(~labels.isin(names), None) if names else labels
+    kept = labels.where(~labels.isin([*names, UNASSIGNED]), None)
     return kept, [name for name in names if name not in known]
 
 
@@ -90,6 +93,9 @@ def _from_table(obs: pd.DataFrame, table: pd.DataFrame) -> tuple[dict[str, pd.Se
         raise InputError(f"The table has no column of labels beside {key!r}. {reasons}")
     preferred = pd.Index(names).astype(str).map(plain_header).str.fullmatch(_LABEL_HEADERS)
     names = [names[at] for at in np.argsort(~preferred, kind="stable")]
+    # A column with a value for each row is a layer only if it is called so, or there is no other.
+    kept = [name for name in names if name in names[: preferred.sum()] or not like_id(table[name])]
+    names = kept or names[:1]
     layers = f"Its layers of labels are {listing(names)}, of which the first is classified."
     return {str(name): joined[name] for name in names}, [f"{note} {layers}"]
 
@@ -100,20 +106,31 @@ def _why_not_labels(column: pd.Series) -> str | None:
     if distinct.empty:
         return "is empty. Name another with label=."
     numbers = pd.to_numeric(distinct[:200], errors="coerce")
-    many = len(distinct) > max(_FEW, len(values) / 2)
     fractions = (numbers % 1 > 0).any() and len(distinct) > min(_FEW, max(len(values) / 2, 8))
-    if numbers.notna().mean() > 0.95 and (fractions or len(distinct) > 1000):
+    if numbers.notna().mean() > 0.95 and (fractions or len(distinct) > MAX_CLASSES):
         return (
             f"holds {len(distinct):,} different numbers, so it is a measurement or an ID and not a "
             "label. Name another with label=. To score it, give it as phenotypes.continuous=."
         )
-    if many or len(distinct) > MAX_CLASSES:
-        kind = "it looks like an ID" if many else f"it is over the limit of {MAX_CLASSES:,} classes"
-        return (
-            f"has {len(distinct):,} different values in {len(values):,} cells, such as "
-            f"{listing(distinct, limit=2)}: {kind}. Name a column of cell types with label=."
+    if len(distinct) > MAX_CLASSES:
+        return like_id(column) or (
+            f"has {len(distinct):,} different values, which is over the limit of {MAX_CLASSES:,} "
+            "classes. Name a column of cell types with label=."
         )
-    return None
+    return like_id(column) if share_matching(distinct, r".*[ACGT]{12}") > 0.9 else None
+
+
+def like_id(column: pd.Series) -> str | None:
+    """What to say of a column that has too many values to be the labels of single cells."""
+    values = column.dropna()
+    distinct = values.unique()
+    if len(distinct) <= max(_FEW, len(values) / 2):
+        return None
+    return (
+        f"has {len(distinct):,} different values in {len(values):,} cells, such as "
+        f"{listing(distinct, limit=2)}: it looks like an ID. Name a column of cell types with "
+        "label=."
+    )
 
 
 def _as_text(column: pd.Series) -> np.ndarray:

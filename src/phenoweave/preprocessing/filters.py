@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from phenoweave.cells import Assay, Cells
+from phenoweave.cells import Assay, Cells, is_dense
 from phenoweave.linalg.rows import row_sums
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.preprocessing import Limits, QualityOptions
 
 _ENOUGH_FEATURES = 100  # a cell with so many is never too shallow, however deep the others are
+_BULK_DEPTH = 50_000
+_DEEP_PER_TYPE, _SHALLOW_PER_TYPE = 200, 30  # the most bulk profiles, above and below that depth
 _USUAL_MITOCHONDRIAL = 0.2
 _MITOCHONDRIAL = ("MT-", "mt-", "Mt-", "MT.", "mt.", "mt:")
 
@@ -39,10 +41,24 @@ def low_quality(cells: Cells) -> np.ndarray:
 
 def of_single_cells(assay: Assay) -> bool:
     """Whether these are counts of cells, as opposed to bulk samples or derived values."""
-    if assay.scale != "counts":
+    return assay.scale == "counts" and not is_dense(assay.matrix)
+
+
+def detects_most(assay: Assay, modality: str) -> bool:
+    """Whether rows have as many features as bulk profiles. Antibodies and components always do."""
+    kind = MODALITIES[modality]
+    if assay.scale == "embedded" or kind.normalisation == "clr":
         return False
-    detected, width = np.median(np.diff(assay.matrix.indptr)), len(assay.features)
-    return bool(width < 1000 or detected < 0.5 * width)
+    detected = np.median(np.diff(assay.matrix.indptr))
+    return bool(detected >= 0.6 * len(assay.features) or (detected >= 10_000 and not kind.genomic))
+
+
+def is_bulk(assay: Assay, modality: str, *, per_type: float) -> bool:
+    """Full profiles, and few ``per_type``: denoised single cells are as full, but many."""
+    if per_type > _DEEP_PER_TYPE or not detects_most(assay, modality):
+        return False
+    deep = np.median(row_sums(assay.matrix)) > _BULK_DEPTH
+    return bool(deep or (assay.scale == "normalised" and per_type <= _SHALLOW_PER_TYPE))
 
 
 def measure(cells: Cells) -> pd.DataFrame:

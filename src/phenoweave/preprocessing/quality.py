@@ -13,11 +13,18 @@ from phenoweave.folds import capped_sample
 from phenoweave.linalg.rows import select_columns
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.preprocessing import QualityOptions
-from phenoweave.preprocessing.annotations import Label, label_layers, without_ignored
+from phenoweave.preprocessing.annotations import (
+    UNASSIGNED,
+    Label,
+    label_layers,
+    like_id,
+    without_ignored,
+)
 from phenoweave.preprocessing.doublets import flag_doublets
 from phenoweave.preprocessing.filters import (
     Filter,
     adaptive_filters,
+    detects_most,
     fixed_filters,
     limits_of,
     measure,
@@ -26,7 +33,7 @@ from phenoweave.preprocessing.filters import (
 _CAP = (20_000, 50_000)  # cells, between which it follows the budget
 _BUDGET = 10**8  # stored values; reading and filtering so many takes under 3 GiB
 _SHOWN = 5000  # cells in a figure
-_PLACEHOLDERS = ("na", "n/a", "none", "unknown", "unassigned", "unlabeled", "unlabelled", "doublet")
+_PLACEHOLDERS = ("na", "n/a", "none", "unknown", UNASSIGNED, "unlabeled", "unlabelled", "doublet")
 
 
 def filter_cells(
@@ -48,7 +55,7 @@ def filter_cells(
     warnings: list[str] = []
     types = np.full(len(source), -1)
     if label is not None:
-        types = _types(source.obs, label, ignore, notes, warnings)
+        types = _types(source, label, ignore, notes, warnings)
 
     steps = [("Read", 0, len(source))]
     if len(source) > (cap := options.max_cells or _affordable_cells(source)):
@@ -106,14 +113,17 @@ def _affordable_cells(source: Source) -> int:
 
 
 def _types(
-    obs: pd.DataFrame,
+    source: Source,
     label: Label,
     ignore: str | Iterable[str],
     notes: list[str],
     warnings: list[str],
 ) -> np.ndarray:
-    """A number for each cell's type, or -1. Labels are checked here, before any matrix is read."""
-    layers, said = label_layers(obs, label)
+    """A number for each cell's type, or -1. Labels are checked here, before the matrix is read."""
+    layers, said = label_layers(source.obs, label)
+    for name, layer in layers.items():
+        if (fault := like_id(layer)) and not _of_profiles(source):
+            raise InputError(f"The column {name!r} {fault}")
     labels, unknown = without_ignored(layers, ignore)
     if unknown:
         known = pd.unique(layers.stack().dropna())
@@ -123,6 +133,8 @@ def _types(
         )
     codes, names = pd.factorize(labels.iloc[:, 0], sort=True)
     notes += said
+    if (layers == UNASSIGNED).any(axis=None):
+        notes.append(f"The label {UNASSIGNED!r} was read as no label.")
     if (codes < 0).any():
         notes.append(
             f"{(codes < 0).sum():,} cells have no label, and no type is learned from them."
@@ -135,6 +147,12 @@ def _types(
     if len(alike := names[names.str.lower().duplicated(keep=False)]):
         warnings.append(f"The labels {listing(alike)} differ only in case, and are kept apart.")
     return codes
+
+
+def _of_profiles(source: Source) -> bool:
+    """Whether the rows might be bulk profiles, of which one is enough for a type."""
+    first = source.take(slice(0, 20))
+    return any(detects_most(assay, modality) for modality, assay in first.assays.items())
 
 
 def _without_rare_modalities(cells: Cells, options: QualityOptions, warnings: list[str]) -> Cells:

@@ -11,14 +11,14 @@ from phenoweave.adaptation.misfit import DOUBTFUL, NOVEL
 from phenoweave.cells import Cells, Source
 from phenoweave.parallel import map_tasks
 from phenoweave.parameters.annotator import AnnotatorOptions
-from phenoweave.preprocessing import low_quality
+from phenoweave.preprocessing import UNASSIGNED, low_quality
 from phenoweave.supervised_annotation.calibration import (
     candidate_sets,
     conformal_threshold,
     unseen_share,
 )
 from phenoweave.supervised_annotation.configured import ConfiguredModel
-from phenoweave.supervised_annotation.hierarchy import UNASSIGNED, Hierarchy
+from phenoweave.supervised_annotation.hierarchy import Hierarchy
 from phenoweave.supervised_annotation.model import AnnotationModel
 from phenoweave.supervised_annotation.voting import with_votes
 

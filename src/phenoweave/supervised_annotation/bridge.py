@@ -18,15 +18,14 @@ from phenoweave.cells import Cells
 from phenoweave.embedding import Embedding, fit_embedding
 from phenoweave.errors import InputError, listing
 from phenoweave.findings import Findings
-from phenoweave.labelling.given import given_labels
-from phenoweave.modalities import MODALITIES
+from phenoweave.modalities import titles
 from phenoweave.parameters.annotator import AnnotatorOptions
 from phenoweave.parameters.job import Job
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space import fit_phenotype_space
 from phenoweave.phenotype_space.bridge import check_bridge, paired_cells, score_bridge
+from phenoweave.phenotype_space.inputs import read_reference, warn
 from phenoweave.phenotype_space.response import layers_within_first, phenotype_name
-from phenoweave.preprocessing import filter_cells
 from phenoweave.preprocessing.annotations import Label
 from phenoweave.preprocessing.gene_activity import read_regions, with_gene_activity
 from phenoweave.supervised_annotation.annotation import annotate
@@ -113,18 +112,15 @@ def fit_bridged(reference: Any, bridge: Any, label: Label, **settings: Any) -> A
     job = Job.parse(settings)
     known, paired = io.as_source(reference, job.inputs), io.as_source(bridge, job.bridge_inputs)
     check_bridge(known, paired)
-    cells, _ = filter_cells(
-        known, job.quality, label=label, ignore=job.ignore_labels, seed=job.seed
-    )
-    taught, labels, scores, _ = label_bridge(
-        cells,
-        given_labels(cells, label, ignore=job.ignore_labels),
-        filter_cells(paired, job.quality, seed=job.seed)[0],
+    taught, labels, scores, findings = label_bridge(
+        *read_reference(known, label, job, ignore=job.ignore_labels),
+        read_reference(paired, None, job)[0],
         job.phenotypes,
         regions=read_regions(job.gene_activity),
         adapt=job.adapt,
         seed=job.seed,
     )
+    warn(findings.warnings)
     embedding = None
     if job.annotator.classifier != "discriminant":
         embedding = fit_embedding(taught, job.annotator.embedding, job.embedding, seed=job.seed)
@@ -170,10 +166,10 @@ def _describe(given: pd.Series, transferred: pd.Series, linked: Cells, taught: C
             "The reference and the bridge do not fit together: the bridge holds fewer than two of "
             "the reference's types. Name paired data of the same tissue in bridge=."
         )
-    first, second = (" and ".join(MODALITIES[m].title for m in c.assays) for c in (linked, taught))
     note = (
         f"{transferred.count():,} of the bridge's {len(transferred):,} paired cells were labelled "
-        f"through their {first}, and the model learned from their {second}."
+        f"through their {titles(linked.assays)}, and the model learned from their "
+        f"{titles(taught.assays)}."
     )
     rare = types.cell_type[types.bridge_cells < FEW_CELLS]
     warning = (

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
-from phenoweave.adaptation.fusion import HeldOut, fit_trust, softmax
+from phenoweave.adaptation.fusion import HeldOut, fit_trust
 from phenoweave.cells import Cells, Source
 from phenoweave.embedding import Embedding, joined
 from phenoweave.folds import stratified_folds
@@ -42,7 +43,7 @@ class ConfiguredModel:
         """Cells × types."""
         components = joined(self.embedding.transform(cells), self.modalities)
         count = self.held_out.probabilities.shape[1]
-        return softmax(self.trust * _evidence(self.classifier, components, count))
+        return softmax(self.trust * _evidence(self.classifier, components, count), axis=1)
 
 
 def fit_configured(
@@ -72,7 +73,7 @@ def fit_configured(
         seen, held = np.sort(np.r_[seen, held[lacking]]), held[~lacking]
     evidence, weights = _evidence(fit(seen), X[held], count), np.ones(len(held)) / max(len(held), 1)
     trust = float(fit_trust(evidence[:, None], y[held], weights)[0])
-    held_out = HeldOut(softmax(trust * evidence), y[held], weights)
+    held_out = HeldOut(softmax(trust * evidence, axis=1), y[held], weights)
     return ConfiguredModel(embedding, modalities, fit(np.arange(len(y))), trust, held_out)
 
 

@@ -82,7 +82,7 @@ def describe_annotations(
     view = annotations.iloc[rows][["label", "best_label", "status"]].reset_index(drop=True)
     views = {"query_umap": view.assign(umap_1=layout[:, 0], umap_2=layout[:, 1])}
 
-    warnings = []
+    warnings = list(adaptation.warnings)
     covered = np.max(list(adaptation.coverage.values()), axis=0)
     if len(thin := adaptation.types[covered < POOR_COVERAGE]):
         warnings.append(

@@ -12,10 +12,9 @@ from phenoweave.adaptation import adapt_to_query
 from phenoweave.embedding import fit_embedding
 from phenoweave.errors import InputError
 from phenoweave.findings import Findings
-from phenoweave.labelling.given import given_labels
 from phenoweave.parameters.job import Job
 from phenoweave.phenotype_space import PhenotypeSpace
-from phenoweave.preprocessing import filter_cells
+from phenoweave.phenotype_space.inputs import open_query, read_reference, warn
 from phenoweave.preprocessing.annotations import Label
 from phenoweave.supervised_annotation.annotation import annotate
 from phenoweave.supervised_annotation.description import describe_model
@@ -73,17 +72,14 @@ class Annotator:
         hierarchy : a table of types and their parents. By default, groups are learned.
         """
         job = self.settings
-        source = io.as_source(reference, job.inputs, embedded=job.embedded)
-        cells, _ = filter_cells(
-            source, job.quality, label=label, ignore=ignore_labels, seed=job.seed
-        )
+        cells, labels = read_reference(reference, label, job, ignore=ignore_labels)
         embedding = None
         if job.annotator.classifier != "discriminant":
             method = job.annotator.embedding
             embedding = fit_embedding(cells, method, job.embedding, seed=job.seed, batch=batch)
         self.model_ = fit_annotator(
             cells,
-            given_labels(cells, label, ignore=ignore_labels),
+            labels,
             job.annotator,
             embedding=embedding,
             batch=batch,
@@ -111,9 +107,11 @@ class Annotator:
         **options : other values of ``min_confidence``, ``error_rate``, ``balance`` or ``vote``.
         """
         model = self._fitted()
-        embedded = any(assay.scale == "embedded" for assay in model.summary.assays.values())
-        source = io.as_source(query, self.settings.query_inputs, embedded=embedded)
+        first = next(iter(model.summary.assays.values()))
+        components = first.features if first.scale == "embedded" else None
+        source = open_query(query, self.settings, components=components, batch=batch)
         adaptation = adapt_to_query(model.summary, source, adapt=adapt, batch=batch)
+        warn(adaptation.warnings)
         asked = Job.parse({"annotator": dict(model.options) | options}).annotator
         return annotate(model, adaptation, source, asked, scheduler=scheduler)
 

@@ -11,10 +11,10 @@ from phenoweave.cells import Scale, Source
 from phenoweave.folds import Split
 from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.parameters.study import GridOptions, Study
-from phenoweave.preprocessing import find_column
+from phenoweave.preprocessing import UNASSIGNED, find_column
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import CLASSIFIERS, find_classifier
-from phenoweave.supervised_annotation.hierarchy import UNASSIGNED, given_hierarchy
+from phenoweave.supervised_annotation.hierarchy import given_hierarchy
 
 LEVELS = ("fine", "coarse")
 # One fit on one core. The three classifiers cost about the same once tuned.

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from phenoweave.errors import InputError, listing
+from phenoweave.preprocessing import UNASSIGNED
 from phenoweave.state import stored
 
-UNASSIGNED = "unassigned"
 MAX_ALTERNATIVES = 3  # in a learned name such as "CD8 T or NK"
 STATES = {"naive", "memory", "effector", "activated", "resting", "cell", "cells"}  # name no lineage
 RELATED = 0.6  # learned groups join below this share of the mean distance between types

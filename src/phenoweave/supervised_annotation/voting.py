@@ -6,8 +6,7 @@ import pandas as pd
 from phenoweave.adaptation import Adaptation
 from phenoweave.cells import Source
 from phenoweave.parallel import map_tasks
-from phenoweave.preprocessing import find_column
-from phenoweave.supervised_annotation.hierarchy import UNASSIGNED
+from phenoweave.preprocessing import UNASSIGNED, find_column
 
 
 def with_votes(

@@ -15,11 +15,8 @@ def check_inputs(reference: Source, query: Source, bridge: Source) -> Findings:
     """Stop before any training if the query cannot be annotated from this reference."""
     if len(bridge):
         check_bridge(reference, bridge, query)
-    else:
-        for modality in reference.features.keys() & query.features.keys():
-            preprocessing.match_features(
-                reference.features[modality], query.features[modality], modality
-            )
+    elif len(reference) and len(query):
+        preprocessing.match_modalities(reference.features, reference.scales, query)
     return Findings(metrics={"query_cells": len(query)})
 
 

@@ -86,5 +86,3 @@ def repeated(trial: Trial, role: str, cells: int) -> Path:
         write_elem(file, "var", base.var)
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
     return path
-
-

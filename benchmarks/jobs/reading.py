@@ -1,9 +1,5 @@
 """Streaming a compressed h5ad file, and writing scores."""
 
-import subprocess
-import sys
-import time
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

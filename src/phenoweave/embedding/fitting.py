@@ -76,7 +76,8 @@ class Embedding:
                 continue
             if modality in matches:
                 raise ValueError("This embedding was already matched to another query.")
-            match = matches[modality] = match_features(ours, theirs, modality)
+            embedded = "embedded" in self.scales[modality]
+            match = matches[modality] = match_features(ours, theirs, modality, embedded=embedded)
             encoders[modality] = encoder.restrict(match.shared)
             together = together and together.restrict(modality, match.shared)
         shared = {modality: features[modality] for modality in encoders}

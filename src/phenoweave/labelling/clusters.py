@@ -16,7 +16,7 @@ from phenoweave.embedding.umap import umap_layout
 from phenoweave.errors import InputError
 from phenoweave.labelling.harmony import correct_batches
 from phenoweave.labelling.weighted_neighbours import muon_neighbours, weighted_neighbours
-from phenoweave.modalities import MODALITIES
+from phenoweave.modalities import titles
 from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.parameters.labelling import LabellingOptions
 from phenoweave.state import stored
@@ -77,11 +77,10 @@ def cluster_cells(
     joint = [x[drawn] * w / (x.std() or 1) for x, w in zip(spaces.values(), shares, strict=True)]
     layout = pd.DataFrame(umap_layout(np.hstack(joint), seed=seed), drawn, ["umap_1", "umap_2"])
 
-    titles = " and ".join(MODALITIES[modality].title for modality in spaces)
     kind = "weighted nearest neighbours" if len(spaces) > 1 else "nearest neighbours"
     notes = [
         f"Leiden (resolution {options.resolution:g}) found {numbers.max() + 1} clusters among the "
-        f"{kind} in {titles}."
+        f"{kind} in {titles(spaces)}."
     ]
     if batch is not None and batch.nunique() > 1:
         notes.append(f"Harmony first corrected the components for {batch.nunique()} batches.")

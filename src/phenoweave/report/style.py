@@ -7,6 +7,7 @@ import matplotlib as mpl
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from phenoweave.preprocessing import UNASSIGNED
 from phenoweave.state import stored
 
 Palette = dict[str, str]
@@ -59,5 +60,5 @@ def palette(labels: Iterable[str]) -> Palette:
     )
     del paired[14:16]  # grey stands for "unassigned"
     colours = paired[::2] + dark[::4] + paired[1::2] + dark[2::4] + dark[1::2] + light[:16]
-    types = [label for label in dict.fromkeys(labels) if label != "unassigned"]
-    return {"unassigned": GREY} | {t: colours[i % len(colours)] for i, t in enumerate(types)}
+    types = [label for label in dict.fromkeys(labels) if label != UNASSIGNED]
+    return {UNASSIGNED: GREY} | {t: colours[i % len(colours)] for i, t in enumerate(types)}

@@ -112,7 +112,8 @@ class JobConfigLoader(OmegaConfigLoader):
         table = job.label if names_table(job.label) else None
         # A table of labels is a sample sheet too: batch= may name one of its columns.
         values["inputs"]["metadata"] = job.inputs.metadata or table
-        for key in ("aliases", "orthologues"):  # one table serves all inputs
+        # One table of names serves all inputs, and components must come from the same slot.
+        for key in ("aliases", "orthologues", *["layer"] * job.embedded):
             for section in ("query_inputs", "bridge_inputs"):
                 values[section][key] = values[section][key] or values["inputs"][key]
         return values | {

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from phenoweave.preprocessing import UNASSIGNED
 from phenoweave.report.style import GREY, INK, SERIES, Palette, new_figure, palette, styled
 
 DIVERGING = "RdBu_r"
@@ -93,7 +94,7 @@ def plot_scores_by_group(summary: pd.DataFrame, *, most: int = 8) -> Figure:
 @styled
 def plot_mapping(points: pd.DataFrame, titles: dict[str, str], colours: Palette) -> Figure:
     """Reference samples (triangles) and query cells (dots), a panel per ``space`` in ``titles``."""
-    points = points[points.space.isin(titles)].fillna({"label": "unassigned"})
+    points = points[points.space.isin(titles)].fillna({"label": UNASSIGNED})
     labels = list(points.label.unique())
     shades = palette([*colours, *labels]) | colours
     entries = labels[:40]

@@ -100,7 +100,7 @@ def _windowed(submit: Callable[[Item], Any], items: Sequence[Item], ahead: int) 
 
 def _in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     with _blas().limit(limits=1), ThreadPoolExecutor(cores()) as pool:
-        yield from _windowed(partial(pool.submit, function), items, 2 * cores())
+        yield from _windowed(lambda item: pool.submit(function, item), items, 2 * cores())
 
 
 def _on_cluster(

@@ -39,6 +39,7 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
     def each(items: Mapping[str, Any]) -> dict[str, Any]:
         return {key: _flatten(item, arrays) for key, item in items.items()}
 
+    registered = _CLASSES.get(type(value).__name__) is type(value)
     match value:
         case np.generic():
             return value.item()
@@ -61,15 +62,15 @@ def _flatten(value: Any, arrays: Arrays) -> Any:
             return {"csr": [_flatten(part, arrays) for part in parts]}
         case pd.DataFrame():
             columns = [column.to_numpy() for _, column in value.items()]
-            parts = (value.index.to_numpy(), value.index.name, value.columns.to_numpy(), columns)
-            return {"table": [_flatten(part, arrays) for part in parts]}
+            table = (value.index.to_numpy(), value.index.name, value.columns.to_numpy(), columns)
+            return {"table": [_flatten(part, arrays) for part in table]}
         case tuple() | list():
             return {type(value).__name__: [_flatten(item, arrays) for item in value]}
         case dict():
             return {"dict": each(value)}
-        case BaseModel() if _CLASSES.get(type(value).__name__) is type(value):
+        case BaseModel() if registered:
             return {"class": type(value).__name__, "fields": each(dict(value))}
-        case _ if _CLASSES.get(type(value).__name__) is type(value):
+        case _ if dataclasses.is_dataclass(value) and registered:
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
             return {"class": type(value).__name__, "fields": each(fields)}
     raise TypeError(f"A {type(value).__name__} cannot be stored.")

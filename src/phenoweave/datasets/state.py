@@ -13,6 +13,7 @@ from phenoweave import io
 from phenoweave.datasets.previews import state_preview, table_preview
 from phenoweave.findings import Findings
 from phenoweave.report.rendering import Chapter, contact_sheet, images
+from phenoweave.supervised_annotation import read_model
 
 
 class StateDataset(AbstractVersionedDataset[Any, Any]):
@@ -67,13 +68,7 @@ class ModelDataset(StateDataset):
     """A model file."""
 
     def _read(self, path: Path) -> Any:
-        from phenoweave.supervised_annotation import read_model
-
         return read_model(path)
-
-    def check(self, path: Path) -> None:
-        """Refuse a file that is no model, under the name that the user gave."""
-        self._read(path)
 
 
 class TableDataset(StateDataset):
@@ -110,7 +105,7 @@ class ChapterDataset(StateDataset):
     def empty(self) -> Chapter:
         return Chapter()
 
-    def preview(self) -> ImagePreview:  # type: ignore[override]
+    def preview(self) -> ImagePreview:
         return ImagePreview(base64.b64encode(contact_sheet(self.load().sections)).decode())
 
     def _export(self, data: Chapter, path: Path) -> None:

@@ -20,7 +20,8 @@ folder, or at the project's for those in `conf/`. `make docs` writes this page f
 
 def reference() -> str:
     """The page, in Markdown."""
-    parts, shown = [OPENING], {}
+    parts = [OPENING]
+    shown: dict[type, str] = {}
     for section, keys in groupby(declared(), lambda item: item[0].rpartition(".")[0].split(".")[0]):
         model = type(Job.model_fields[section].default) if section else Job
         parts.append(f"## `{section}.`\n" if section else "## Main keys\n")

@@ -85,7 +85,7 @@ class Job(Options):
     """Paired data that joins the reference's modality to the query's."""
     adapt: bool = True
     """Adapt the model to the query's platform. If false, no cell's result depends on another."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """The seed of every random step."""
     scheduler: str | None = None
     """The address of a Dask scheduler, for replicates and query blocks. It is not inherited."""

@@ -12,7 +12,7 @@ Study = Literal["quick", "full"]
 class GridOptions(Options):
     """The configurations, replicates and margin of the study."""
 
-    replicates: int = Field(10, ge=2)
+    replicates: int = Field(default=10, ge=2)
     """How many bootstrap replicates are drawn. Each is tested on the cells that it never drew."""
 
     embeddings: Choices | None = None
@@ -26,11 +26,11 @@ class GridOptions(Options):
     each_alone: bool = False
     """Also score each further modality on its own, such as ATAC without RNA."""
 
-    max_cells: int | None = Field(None, ge=20)
+    max_cells: int | None = Field(default=None, ge=20)
     """The size of the sample that is studied; the largest types are thinned first. By default
     5,000 cells in the quick study and 20,000 in the full one."""
 
-    min_cells: int = Field(5, ge=2)
+    min_cells: int = Field(default=5, ge=2)
     """Types with fewer cells are left out of the study, at both label levels."""
 
     hold_out: str | None = None
@@ -40,7 +40,7 @@ class GridOptions(Options):
     """A column of coarse labels. By default they come from `hierarchy`, or from the lineages of
     derived labels."""
 
-    margin: float = Field(0.02, gt=0, lt=1)
+    margin: float = Field(default=0.02, gt=0, lt=1)
     """The least change in F1 that the verdict calls material."""
 
     labels_from: Literal["first", "all", "independent"] | None = None

@@ -1,6 +1,6 @@
 """Results that a node describes and its dataset computes, piece by piece."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ class Pending:
     """Picklable tasks by partition key. ``long`` ones are worth a process each."""
 
     title: str
-    tasks: dict[str, Callable[[], Any]]
+    tasks: Mapping[str, Callable[[], Any]]
     long: bool = False
     scheduler: str | None = None
 

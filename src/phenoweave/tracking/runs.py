@@ -175,7 +175,7 @@ def _log_configurations(
 def _log_files(client: Any, parent: str, run: WorkspaceRun) -> None:
     """The report, figures and study tables. Per-cell results stay in the workspace."""
     for dataset in run.pipeline.all_outputs():
-        if (run.catalog[dataset].metadata or {}).get("tracked"):
+        if run.metadata(dataset).get("tracked"):
             folder = run.folder(dataset)
             for file in folder.rglob("*.*"):
                 if file.suffix != ".state":

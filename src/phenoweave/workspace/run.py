@@ -14,6 +14,7 @@ from phenoweave.errors import InputError
 from phenoweave.io import input_files
 from phenoweave.parameters.job import CIRCUMSTANCES
 from phenoweave.pipelines import PIPELINES
+from phenoweave.supervised_annotation import read_model
 from phenoweave.workspace import lineage
 from phenoweave.workspace.config import JobConfigLoader
 from phenoweave.workspace.model_choice import named_model
@@ -95,7 +96,7 @@ class WorkspaceRun:
             if f"only_if.{name.removeprefix('params:')}" in node.tags and not len(value):
                 origins = self._origins[name]
         for name in node.outputs:
-            ignored = self._metadata(name).get("ignores", ())
+            ignored = self.metadata(name).get("ignores", ())
             self._origins[name] = {key: v for key, v in origins.items() if key not in ignored}
             self.record.datasets[name] = Entry(version=self.version, origins=self._origins[name])
 
@@ -110,7 +111,7 @@ class WorkspaceRun:
         deliveries = {
             name: Delivery(self.record.datasets[name].version, self.folder(name), how == "moved")
             for name in names
-            if (how := self._metadata(name).get("published")) and self._is_current(name)
+            if (how := self.metadata(name).get("published")) and self._is_current(name)
         }
         manifest = Manifest(
             run=self.version,
@@ -140,7 +141,8 @@ class WorkspaceRun:
     def _entry(self, name: str) -> dict[str, Any]:
         return self._entries.get(name, {})
 
-    def _metadata(self, name: str) -> dict[str, Any]:
+    def metadata(self, name: str) -> dict[str, Any]:
+        """A dataset's ``metadata`` in the catalog."""
         return self._entry(name).get("metadata") or {}
 
     def _file(self, name: str, version: str | None = None) -> Path:
@@ -171,7 +173,7 @@ class WorkspaceRun:
 
     def _is_stored(self, name: str) -> bool:
         entry = self._entry(name)
-        if "filepath" not in entry or self._metadata(name).get("published") == "moved":
+        if "filepath" not in entry or self.metadata(name).get("published") == "moved":
             return True
         return self._file(name).exists() if entry.get("versioned") else self.catalog[name].exists()
 
@@ -179,7 +181,7 @@ class WorkspaceRun:
         """Keep a copy of the model with the results that it makes, and read that."""
         origins = lineage.origins_of(["model"], self._current)
         if not self._is_current(IMPORTED):
-            self.catalog[IMPORTED].check(file)
+            read_model(file)  # refuses what is no model, under the name that the user gave
             self.record.datasets[IMPORTED] = Entry(version=self.version, origins=origins)
             self.folder(IMPORTED).mkdir(parents=True)
             shutil.copyfile(file, self._file(IMPORTED))
@@ -201,7 +203,7 @@ class WorkspaceRun:
 
     def _admit(self, name: str) -> None:
         """Note the origins of one input of the run, if it can be used."""
-        metadata = self._metadata(name)
+        metadata = self.metadata(name)
         if name not in self.whole.all_outputs():
             keys = metadata.get("keys") or [name.removeprefix("params:")]
             self._origins[name] = lineage.origins_of(keys, self._current)
@@ -212,7 +214,8 @@ class WorkspaceRun:
             name not in self.record.datasets or self._outdates(name)
         ):
             self._origins[name] = {}
-            self.catalog[name] = MemoryDataset(self.catalog[name].empty())
+            absent: Any = self.catalog[name]
+            self.catalog[name] = MemoryDataset(absent.empty())
         else:
             raise InputError(self._refusal(name))
 
@@ -226,7 +229,7 @@ class WorkspaceRun:
         needed = [
             other
             for other in self.pipeline.inputs() & self.whole.all_outputs()
-            if other == name or not self._metadata(other).get("optional")
+            if other == name or not self.metadata(other).get("optional")
         ]
         nodes = self.whole.to_outputs(*needed).nodes
         outdated = {

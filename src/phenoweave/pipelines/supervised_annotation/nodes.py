@@ -94,7 +94,7 @@ def classify_replicates(
         if key.startswith(f"{c.embedding}-")
     }
     tuned = any(configuration.tune for configuration in configurations)
-    return Pending("Classifying replicates", dict(tasks), long=tuned, scheduler=scheduler)
+    return Pending("Classifying replicates", tasks, long=tuned, scheduler=scheduler)
 
 
 def _classify(

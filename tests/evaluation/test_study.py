@@ -98,7 +98,7 @@ def test_the_verdict_finds_the_types_that_gain():
         "CD8": "helps",
         "$rare^$": "too few cells",
     }
-    assert verdict.headline.startswith("Adding ATAC to RNA helps: macro F1 over the 3 types")
+    assert verdict.headline.startswith("Adding ATAC to RNA helps: macro F1 over the 3 of 4 types")
     assert verdict.configuration.classifier == "logistic"
     assert any("$rare^$" in note for note in verdict.notes)
 

@@ -1,6 +1,6 @@
 """Training and annotation from counts in memory, beside CellTypist and singler."""
 
-from benchmarks.inputs import simulated
+from benchmarks.inputs import ROLES, simulated
 from benchmarks.job import Job, Trial
 
 MANY_CELLS = {"small": 20_000, "large": 100_000}
@@ -61,6 +61,30 @@ def annotate(trial: Trial) -> dict[str, float]:
 
 def annotate_unadapted(trial: Trial) -> dict[str, float]:
     return _annotate(trial, adapt=False)
+
+
+def _from_many(trial: Trial, *, capped: bool) -> dict[str, float]:
+    import phenoweave as pw
+    from phenoweave.adaptation import summary
+    from phenoweave.parameters.simulation import SimulationOptions
+
+    cells = MANY_CELLS[trial.size]
+    design = SimulationOptions(cells=cells, query_cells=20_000, peaks=0)
+    reference, query = (pw.simulate(design, role=role, seed=trial.seed) for role in ROLES)
+    if not capped:
+        summary.MAX_CELLS, summary.MAX_VALUES = cells, 2**31
+    model = pw.Annotator(quality={} if capped else {"max_cells": cells})
+    with trial.timed():
+        model.fit(reference, "cell_type")
+    return _quality(query, model.predict(query)["best_label"])
+
+
+def with_caps(trial: Trial) -> dict[str, float]:
+    return _from_many(trial, capped=True)
+
+
+def without_caps(trial: Trial) -> dict[str, float]:
+    return _from_many(trial, capped=False)
 
 
 def _celltypist_model(trial: Trial, *, selected: bool, retrain: bool = False):
@@ -132,6 +156,7 @@ JOBS = {
         target=10,
         isolated=("CellTypist",),
     ),
+    "caps": Job("Train on a sample of a large reference", with_caps, {"all cells": without_caps}),
     "annotate": Job(
         "Annotate from counts, adaptation on",
         annotate,

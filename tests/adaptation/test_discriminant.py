@@ -108,7 +108,7 @@ def test_the_summary_is_bounded_and_spares_rare_types(monkeypatch):
     codes = np.repeat([0, 1], [490, 10])
     cells = cells_of(rna=counts_of(codes, np.random.default_rng(0)))
     summary = summarise_reference(cells, names(codes), seed=0)
-    assert np.bincount(summary.fused.codes).tolist() == [90, 10]
+    assert np.bincount(summary.fused.codes).tolist() == [240, 10]  # half of the 500
     np.testing.assert_allclose(summary.fused.prior, [0.98, 0.02])
 
 

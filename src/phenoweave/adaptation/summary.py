@@ -18,8 +18,8 @@ from phenoweave.linalg import column_moments, row_sums, select_columns
 from phenoweave.preprocessing.filters import is_bulk
 from phenoweave.state import stored
 
-MAX_CELLS, CELLS_PER_TYPE = 8000, 200  # whichever allows more
-MAX_VALUES = 4_000_000  # non-zeros per modality
+MAX_CELLS, CELLS_PER_TYPE = 8000, 200  # or half of a large reference: whichever allows most
+MAX_VALUES = 4_000_000  # non-zeros per modality, for each MAX_CELLS cells that are allowed
 MAX_SPARE_VALUES = 4_000_000  # of the features that did not fit among those
 FOLDS = 4
 DRAWS_PER_TYPE, DRAW_DEPTH, AMBIENT = 300, 2500, 0.05  # of a bulk reference
@@ -74,7 +74,8 @@ def summarise_reference(
         require_linear(cells, modality, "Learning cell types")
     labelled, notes = np.flatnonzero(codes >= 0), []
     sizes = np.bincount(codes[labelled])
-    cap = max(MAX_CELLS, CELLS_PER_TYPE * len(names))
+    cap = max(MAX_CELLS, CELLS_PER_TYPE * len(names), len(labelled) // 2)
+    budget = MAX_VALUES * cap / MAX_CELLS
     rows = labelled[capped_sample(codes[labelled], cap, seed=seed)]
     if len(rows) < len(labelled):
         notes.append(
@@ -100,11 +101,11 @@ def summarise_reference(
     codes = codes[rows]
     folds, spare = _folds(codes, units, seed), {}
     for modality, assay in assays.items():
-        if assay.matrix.nnz > MAX_VALUES and assay.scale != "embedded":
+        if assay.matrix.nnz > budget and assay.scale != "embedded":
             # The cells that choose the features are never held out: they would look too easy.
             choosers = _deal(codes, None, seed + 1) == 0
             folds[choosers & (np.bincount(codes)[codes] >= FOLDS)] = -1
-            assays[modality] = _pruned(assay, np.where(folds < 0, codes, -1), len(names))
+            assays[modality] = _pruned(assay, np.where(folds < 0, codes, -1), len(names), budget)
             spare[modality] = _thinned(assay.matrix - assays[modality].matrix, codes, seed)
     discriminants = {
         m: fit_discriminant(assay, m, codes, folds, np.arange(len(assay.features)))
@@ -151,13 +152,13 @@ def _folds(codes: np.ndarray, units: np.ndarray | None, seed: int) -> np.ndarray
     return np.where(sizes[codes] > 1, folds, -1)
 
 
-def _pruned(assay: Assay, types: np.ndarray, count: int) -> Assay:
+def _pruned(assay: Assay, types: np.ndarray, count: int, budget: float) -> Assay:
     """The most telling features that fit the budget, as judged by the cells that have ``types``."""
     matrix, chosen, types = assay.matrix, assay.matrix[types >= 0], types[types >= 0]
     sums = group_sums(profiles(chosen, np.ones(matrix.shape[1])), types, count)
     order = np.argsort(-marker_strength(sums, np.bincount(types, minlength=count)), kind="stable")
     share = np.cumsum(chosen.getnnz(axis=0)[order]) / chosen.nnz
-    kept = np.sort(order[share <= MAX_VALUES / matrix.nnz])
+    kept = np.sort(order[share <= budget / matrix.nnz])
     narrow = select_columns(matrix, kept)
     wide = (narrow.data, kept.astype(np.int32)[narrow.indices], narrow.indptr)
     return replace(assay, matrix=sparse.csr_matrix(wide, shape=matrix.shape))

@@ -106,7 +106,7 @@ def summarise_reference(
             choosers = _deal(codes, None, seed + 1) == 0
             folds[choosers & (np.bincount(codes)[codes] >= FOLDS)] = -1
             assays[modality] = _pruned(assay, np.where(folds < 0, codes, -1), len(names), budget)
-            spare[modality] = _thinned(assay.matrix - assays[modality].matrix, codes, seed)
+            spare[modality] = _spare(assay.matrix, assays[modality].matrix, codes, seed)
     discriminants = {
         m: fit_discriminant(assay, m, codes, folds, np.arange(len(assay.features)))
         for m, assay in assays.items()
@@ -164,10 +164,14 @@ def _pruned(assay: Assay, types: np.ndarray, count: int, budget: float) -> Assay
     return replace(assay, matrix=sparse.csr_matrix(wide, shape=matrix.shape))
 
 
-def _thinned(matrix: sparse.csr_matrix, codes: np.ndarray, seed: int) -> sparse.csr_matrix:
-    """As many rows as fit the budget. The others are emptied, the most common types' first."""
-    cap = max(len(codes) * MAX_SPARE_VALUES // matrix.nnz, FOLDS * (codes.max() + 1))
-    return _only_rows(matrix, np.isin(np.arange(len(codes)), capped_sample(codes, cap, seed=seed)))
+def _spare(
+    whole: sparse.csr_matrix, pruned: sparse.csr_matrix, codes: np.ndarray, seed: int
+) -> sparse.csr_matrix:
+    """What pruning dropped, in as many rows as fit the budget; common types' are emptied first."""
+    affordable = len(codes) * MAX_SPARE_VALUES // (whole.nnz - pruned.nnz)
+    rows = capped_sample(codes, max(affordable, FOLDS * (codes.max() + 1)), seed=seed)
+    kept = np.isin(np.arange(len(codes)), rows)
+    return _only_rows(whole, kept) - _only_rows(pruned, kept)
 
 
 def _only_rows(matrix: sparse.csr_matrix, kept: np.ndarray) -> sparse.csr_matrix:

@@ -80,10 +80,12 @@ def test_kedro_viz_folds_the_pipelines_and_previews_a_table(page, root, workspac
         graph = page.request.get(f"{url}/api/main").json()
         assert (graph["layers"][0], graph["layers"][-1]) == ("raw", "reporting")
         page.goto(url)
-        expect(page.locator(".pipeline-node--modularPipeline")).to_have_count(6)
+        # Asked of the page itself: Playwright's expect() trips over kedro-viz's form fields.
+        folded = "document.querySelectorAll('.pipeline-node--modularPipeline').length === 6"
+        page.wait_for_function(folded, timeout=60_000)
         (annotations,) = [node["id"] for node in graph["nodes"] if node["name"] == "annotations"]
         page.goto(f"{url}/?sid={annotations}")
-        expect(page.get_by_text("best_label")).to_be_visible()
+        page.wait_for_function("document.body.innerText.includes('best_label')", timeout=60_000)
 
 
 def test_mlflow_compares_two_runs(page, kedro_run, files, tmp_path):

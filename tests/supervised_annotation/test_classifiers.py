@@ -65,6 +65,28 @@ def test_the_shared_kernel_search_votes_as_libsvm_does():
         assert np.mean(ours[row] == theirs) > 0.98
 
 
+@pytest.mark.parametrize("row", [6, 7, 8])
+def test_the_svms_most_probable_class_is_libsvms_call_for_rare_classes_too(row):
+    setting = svm.GRID[row]
+    ours = svm.fit(EXAMPLES, setting, 0).probabilities(X_NEW).argmax(axis=1)
+    machine = SVC(
+        kernel="poly",
+        C=setting["cost"],
+        gamma=setting["gamma"],
+        class_weight="balanced",
+        break_ties=True,
+    )
+    theirs = machine.fit(X, Y).predict(X_NEW)
+    assert np.mean(ours == theirs) > 0.98
+    assert np.mean(ours[theirs == 3] == 3) > 0.95
+
+
+def test_an_outvoted_class_shares_its_probability_with_the_winner():
+    p = svm._led_by_votes(np.array([[0.5, 0.3, 0.2]] * 2), np.array([[2, 1, 0], [1, 2, 0]]))
+    np.testing.assert_allclose(p, [[0.5, 0.3, 0.2], [0.4, 0.4, 0.2]], atol=1e-3)
+    assert p.argmax(axis=1).tolist() == [0, 1]
+
+
 def test_svm_probabilities_are_calibrated():
     probabilities = svm.fit(EXAMPLES, {"cost": 0.01, "gamma": 1}, 0).probabilities(X_NEW)
     accuracy = np.mean(probabilities.argmax(axis=1) == Y_NEW)

@@ -1,7 +1,8 @@
 """One-against-one support vector machines with the paper's kernel, (γ xᵀy)³.
 
 Cost C and γ act only through C γ³, so one kernel per pair of classes serves every setting and
-fold, and each solution starts the next. Probabilities are Platt's, coupled as by Wu et al. (2004).
+fold, and each solution starts the next. Probabilities are Platt's, coupled as by Wu et al. (2004),
+and the most probable class is always one that won most contests.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,7 +44,8 @@ class SvmModel:
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         classes = np.split(np.arange(len(self.vectors)), self.starts[1:-1])
         parts = np.stack([_kernel(X, self.vectors[c]) @ self.duals[c] for c in classes], axis=1)
-        return _couple(expit(parts - parts.swapaxes(1, 2) + self.offsets))
+        odds = parts - parts.swapaxes(1, 2) + self.offsets
+        return _led_by_votes(_couple(expit(odds)), (odds > 0).sum(axis=2))
 
 
 def untuned(cells: int) -> Setting:
@@ -62,9 +64,9 @@ def fit(examples: Examples, setting: Setting, seed: int) -> SvmModel:
             held = fold[rows] == f
             dual, shift = next(_path(kernel, limits * ~held, [setting], whole * ~held))
             margins[held] = kernel[held] @ dual.astype(np.float32) + shift
-        slope, intercept = _platt(margins, limits > 0)
+        slope = _platt(margins, limits > 0)
         duals[rows, np.where(limits > 0, b, a)] = slope * np.abs(whole)
-        offsets[a, b] = slope * bias + intercept
+        offsets[a, b] = slope * bias
     support = duals.any(axis=1)
     starts = np.searchsorted(examples.y[support], np.arange(examples.classes + 1))
     return SvmModel(examples.X[support], starts, duals[support], offsets - offsets.T)
@@ -166,27 +168,21 @@ def _descend(
     return bias
 
 
-def _platt(margins: np.ndarray, first: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept that turn held-out margins into log-odds of the first class."""
+def _platt(margins: np.ndarray, first: np.ndarray) -> float:
+    """The positive slope that turns held-out margins into log-odds of the first class.
+
+    An intercept would move the boundary towards the rarer class, and so undo the class weights.
+    """
+    from scipy.optimize import minimize_scalar
+
     sizes = np.where(first, first.sum(), (~first).sum())
     targets = np.where(first, sizes + 1, 1) / (sizes + 2)
-    design = np.column_stack([margins, np.ones(len(margins))])
 
-    def loss(line: np.ndarray) -> float:
-        logits = design @ line
+    def loss(log_slope: float) -> float:
+        logits = np.exp(log_slope) * margins
         return np.sum(np.logaddexp(0, logits) - targets * logits)
 
-    line = np.zeros(2)
-    for _ in range(50):
-        p = expit(design @ line)
-        hessian = (design.T * (p * (1 - p))) @ design + 1e-9 * np.eye(2)
-        step = np.linalg.solve(hessian, design.T @ (targets - p))
-        while loss(line + step) > loss(line):
-            step /= 2
-        line += step
-        if np.abs(step).max() < 1e-3:
-            break
-    return line[0], line[1]
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 15), options={"xatol": 1e-2}).x))
 
 
 def _couple(wins: np.ndarray) -> np.ndarray:
@@ -198,3 +194,12 @@ def _couple(wins: np.ndarray) -> np.ndarray:
     # Adding 1 everywhere changes nothing where Σ p = 1, and makes the matrix invertible.
     p = np.linalg.solve(system + 1, np.ones(classes)).clip(0)
     return (p / p.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _led_by_votes(p: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """The class with most votes shares equally with any more probable ones, and leads by a hair."""
+    winner = (votes + p).argmax(axis=1, keepdims=True)
+    ahead = p >= np.take_along_axis(p, winner, axis=1)
+    p = np.where(ahead, p.mean(axis=1, keepdims=True, where=ahead), p)
+    p[np.arange(p.shape[1]) == winner] *= 1.001
+    return p / p.sum(axis=1, keepdims=True)

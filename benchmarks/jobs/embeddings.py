@@ -10,6 +10,11 @@ from benchmarks.job import Job, Trial
 COMPONENTS = 50
 WARM_UP_CELLS = 300
 STOCK_EPOCHS, TIMED_EPOCHS = 400, 2
+# For whole fits of scVI: the file, its labels, and how many features are read.
+REAL = {
+    "rna": ("kang_ifnb.h5ad", "cell_type", 2000),
+    "atac": ("snare_cortex.h5mu", "cell_class", 20_000),
+}
 
 
 def _ours(trial: Trial, modality: str, components: int) -> dict[str, float]:
@@ -156,25 +161,30 @@ def stock_scvi_atac(trial: Trial) -> dict[str, float]:
     return _stock_scvi(trial, "atac")
 
 
-def _scvi_quality(trial: Trial, training: str) -> dict[str, float]:
+def _scvi_quality(trial: Trial, modality: str, training: str) -> dict[str, float]:
     """One whole fit on 3,000 real cells, scored on 6,000 others."""
     import torch
 
-    from phenoweave.embedding import fit_embedding
+    from phenoweave.embedding.linear import ranked_features
     from phenoweave.embedding.networks import train_network
+    from phenoweave.embedding.training_set import TrainingSet
     from phenoweave.embedding.variational import training_epochs
     from phenoweave.io import open_source
     from phenoweave.modalities import MODALITIES
     from phenoweave.parameters.embedding import EmbeddingOptions
 
-    cells = open_source(trial.data / "kang_ifnb.h5ad").take()
-    cells = cells.take(np.random.default_rng(0).permutation(len(cells))[:9000])
-    genes = fit_embedding(cells.take(slice(3000)), seed=0).encoders["rna"].inputs.columns
-    counts, labels = cells.assays["rna"].matrix[:, genes], np.asarray(cells.obs["cell_type"], str)
-    options = EmbeddingOptions(training=training)
-    epochs = training_epochs(3000, MODALITIES["rna"], options)
+    file, label, limit = REAL[modality]
+    cells = open_source(trial.data / file).take()
+    labelled = np.flatnonzero(cells.obs[label] != "Mis")  # the cortex study's unassigned cells
+    cells = cells.take(np.random.default_rng(0).permutation(labelled)[:9000])
+    counts, labels = cells.assays[modality].matrix, np.asarray(cells.obs[label], str)
+    options, recipe = EmbeddingOptions(training=training), MODALITIES[modality]
+    copies, batch = np.ones(3000, int), np.zeros(3000, int)
+    seen = TrainingSet(counts[:3000], "counts", recipe, copies, batch, options, 0)
+    counts = counts[:, ranked_features(seen, limit)]
+    epochs = training_epochs(3000, recipe, options)
     with trial.timed():
-        module = train_network("scVI", counts[:3000], np.zeros(3000), options, epochs, trial.seed)
+        module = train_network("scVI", counts[:3000], batch, options, epochs, trial.seed)
     x = torch.tensor(counts.toarray())
     with torch.no_grad():
         z = module.z_encoder(x.log1p(), None)[0].loc
@@ -186,11 +196,19 @@ def _scvi_quality(trial: Trial, training: str) -> dict[str, float]:
 
 
 def our_scvi_quality(trial: Trial) -> dict[str, float]:
-    return _scvi_quality(trial, "fast")
+    return _scvi_quality(trial, "rna", "fast")
 
 
 def stock_scvi_quality(trial: Trial) -> dict[str, float]:
-    return _scvi_quality(trial, "stock")
+    return _scvi_quality(trial, "rna", "stock")
+
+
+def our_scvi_quality_atac(trial: Trial) -> dict[str, float]:
+    return _scvi_quality(trial, "atac", "fast")
+
+
+def stock_scvi_quality_atac(trial: Trial) -> dict[str, float]:
+    return _scvi_quality(trial, "atac", "stock")
 
 
 EXTRAPOLATED = f"scvi-tools, extrapolated from {TIMED_EPOCHS} epochs"
@@ -209,6 +227,14 @@ JOBS = {
         "scVI on 3,000 cells of Kang et al., whole fits",
         our_scvi_quality,
         {"scvi-tools": stock_scvi_quality},
+        target=10,
+        sizes=("small",),
+        needs_data=True,
+    ),
+    "scvi_quality_atac": Job(
+        "scVI on the peaks of 3,000 cells of Chen et al., whole fits",
+        our_scvi_quality_atac,
+        {"scvi-tools": stock_scvi_quality_atac},
         target=10,
         sizes=("small",),
         needs_data=True,

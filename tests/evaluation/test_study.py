@@ -253,4 +253,8 @@ def test_every_figure_of_the_paper_is_drawn():
     assert list(figures) == ["verdict_rna_atac", *(f"study_{name}" for name in scores + embeddings)]
     for figure in figures.values():
         figure.draw_without_rendering()
-    assert [mark.get_text() for mark in figures["study_configurations"].axes[0].texts] == ["*", "*"]
+    marks = [
+        mark.get_text() for axes in figures["study_configurations"].axes for mark in axes.texts
+    ]
+    p_values = paired().tables()[1].query("family == 'configurations'")["p_adjusted"]
+    assert marks == ["*"] * (p_values < 0.05).sum() != []

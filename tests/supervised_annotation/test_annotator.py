@@ -422,3 +422,10 @@ def test_annotation_imports_no_heavy_library(model, query, tmp_path):
         "sys.exit(', '.join({'torch', 'scvi', 'muon', 'scanpy'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_sampled_reference_keeps_the_shares_of_its_types():
+    reference = tissue(1500, 1)
+    model = pw.Annotator(quality={"max_cells": 500}).fit(reference, "type")
+    shares = reference.obs["type"].value_counts(normalize=True)[TYPES]
+    np.testing.assert_allclose(model.model_.summary.fused.prior, shares, atol=0.01)

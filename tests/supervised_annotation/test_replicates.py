@@ -86,6 +86,8 @@ def test_weights_restore_the_composition_of_a_thinned_sample():
     split = draw_splits(labels, GridOptions(max_cells=120), study="quick", seed=0)[0]
     weights = replicates.sampling_weights(labels, split)
     assert (weights[0], weights[900]) == (10, 1)
+    thinned_twice = replicates.sampling_weights(labels.assign(weight=[3] * 900 + [1] * 35), split)
+    assert (thinned_twice[0], thinned_twice[900]) == (30, 1)
 
 
 def test_the_grids_of_the_two_studies():

@@ -15,6 +15,7 @@ from phenoweave.errors import InputError, listing
 from phenoweave.folds import capped_sample, stratified_folds
 from phenoweave.io import require_linear
 from phenoweave.linalg import column_moments, row_sums, select_columns
+from phenoweave.preprocessing import stands_for
 from phenoweave.preprocessing.filters import is_bulk
 from phenoweave.state import stored
 
@@ -74,6 +75,7 @@ def summarise_reference(
         require_linear(cells, modality, "Learning cell types")
     labelled, notes = np.flatnonzero(codes >= 0), []
     sizes = np.bincount(codes[labelled])
+    abundance = np.bincount(codes[labelled], stands_for(cells.obs)[labelled])
     cap = max(MAX_CELLS, CELLS_PER_TYPE * len(names), len(labelled) // 2)
     budget = MAX_VALUES * cap / MAX_CELLS
     rows = labelled[capped_sample(codes[labelled], cap, seed=seed)]
@@ -111,7 +113,7 @@ def summarise_reference(
         m: fit_discriminant(assay, m, codes, folds, np.arange(len(assay.features)))
         for m, assay in assays.items()
     }
-    fused = fuse(discriminants, codes, sizes / sizes.sum())
+    fused = fuse(discriminants, codes, abundance / abundance.sum())
     return ReferenceSummary(names, sizes, rows, folds, assays, fused, tuple(notes), spare)
 
 

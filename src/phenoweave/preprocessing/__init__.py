@@ -4,7 +4,7 @@ from phenoweave.preprocessing.annotations import UNASSIGNED, find_column
 from phenoweave.preprocessing.doublets import flag_doublets
 from phenoweave.preprocessing.filters import low_quality
 from phenoweave.preprocessing.matching import FeatureMatch, match_features, match_modalities
-from phenoweave.preprocessing.quality import filter_cells
+from phenoweave.preprocessing.quality import filter_cells, stands_for
 
 __all__ = [
     "UNASSIGNED",
@@ -15,4 +15,5 @@ __all__ = [
     "low_quality",
     "match_features",
     "match_modalities",
+    "stands_for",
 ]

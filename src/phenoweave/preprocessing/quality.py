@@ -33,6 +33,7 @@ from phenoweave.preprocessing.filters import (
 _CAP = (20_000, 50_000)  # cells, between which it follows the budget
 _BUDGET = 10**8  # stored values; reading and filtering so many takes under 3 GiB
 _SHOWN = 5000  # cells in a figure
+_STANDS_FOR = "phenoweave_stands_for"  # the column that a sampled reference gains
 _PLACEHOLDERS = ("na", "n/a", "none", "unknown", UNASSIGNED, "unlabeled", "unlabelled", "doublet")
 
 
@@ -60,7 +61,9 @@ def filter_cells(
     steps = [("Read", 0, len(source))]
     if len(source) > (cap := options.max_cells or _affordable_cells(source)):
         rows = capped_sample(types, cap, seed=seed)
-        cells, types = source.take(rows), types[rows]
+        before, cells, types = np.bincount(types + 1), source.take(rows), types[rows]
+        thinning = before[types + 1] / np.bincount(types + 1)[types + 1]
+        cells = replace(cells, obs=cells.obs.assign(**{_STANDS_FOR: thinning}))
         steps.append(("Beyond quality.max_cells", len(source) - len(rows), len(rows)))
         notes.append(
             f"The reference was sampled down from {len(source):,} to {len(rows):,} cells"
@@ -102,6 +105,11 @@ def filter_cells(
         notes=(*source.notes, *notes),
         warnings=tuple(warnings),
     )
+
+
+def stands_for(obs: pd.DataFrame) -> np.ndarray:
+    """How many cells of the whole reference each stands for: 1, unless its type was thinned."""
+    return obs[_STANDS_FOR].to_numpy(float) if _STANDS_FOR in obs else np.ones(len(obs))
 
 
 def _affordable_cells(source: Source) -> int:

@@ -11,7 +11,7 @@ from phenoweave.cells import Scale, Source
 from phenoweave.folds import Split
 from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.parameters.study import GridOptions, Study
-from phenoweave.preprocessing import UNASSIGNED, find_column
+from phenoweave.preprocessing import UNASSIGNED, find_column, stands_for
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import CLASSIFIERS, find_classifier
 from phenoweave.supervised_annotation.hierarchy import given_hierarchy
@@ -83,9 +83,10 @@ def study_labels(
     """Each cell's ``fine`` label and, where there is one, its ``coarse`` label and its ``group``.
 
     A cell without a coarse label keeps its fine one, so that both levels use the same cells.
+    ``weight`` is how many cells of the whole reference it stands for.
     """
     fine = labels.iloc[:, 0].astype(object).reset_index(drop=True)
-    table = pd.DataFrame({"fine": fine})
+    table = pd.DataFrame({"fine": fine, "weight": stands_for(obs)})
     coarse = None
     if options.coarse:
         coarse = find_column(obs, options.coarse, key="grid.coarse")

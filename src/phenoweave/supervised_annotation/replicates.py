@@ -82,6 +82,6 @@ def sampling_weights(labels: pd.DataFrame, split: Split) -> np.ndarray:
     Precision depends on composition, so scores on a thinned sample need these to be unbiased.
     """
     types = pd.factorize(labels["fine"], use_na_sentinel=False)[0]
-    sizes = np.bincount(types)
+    sizes = np.bincount(types, labels.get("weight"))
     studied = np.bincount(types[np.union1d(split.train, split.test)], minlength=len(sizes))
     return (sizes / studied.clip(1))[types]

@@ -49,7 +49,7 @@ def estimate_study(
     seconds = grid.expected_seconds(configurations, splits, labels, cells, options) / cores()
     said = (
         f"The study fits {len(configurations)} configurations in {len(splits)} replicates: expect "
-        f"about {max(1, round(seconds / 60))} min on {cores()} cores, less on a GPU or a cluster. "
+        f"about {max(1, round(seconds / 60))} min on this machine, less on a GPU or a cluster. "
         "If it is interrupted, the same command resumes it."
     )
     return Findings(metrics={"expected_study_seconds": seconds}, notes=(said,))

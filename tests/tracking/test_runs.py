@@ -57,6 +57,7 @@ print(list(model.predict({str(files / "query.h5mu")!r})["confidence"]))
     )
     expected = pd.read_csv(finished / "results" / "annotations.csv")["confidence"]
     assert done.stdout.splitlines()[-1] == str(list(expected))
+    assert "Warning" not in done.stderr
     assert not list(finished.parent.glob("mlartifacts/**/*.pkl"))
 
 

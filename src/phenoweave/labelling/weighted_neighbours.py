@@ -64,7 +64,6 @@ def muon_neighbours(
     components: Mapping[str, np.ndarray], k: int = 15, *, seed: int
 ) -> WeightedGraph:
     """The same by scanpy's and muon's own routines, as the paper ran them."""
-    import muon
     import pandas as pd
     import scanpy
     from anndata import AnnData
@@ -73,6 +72,8 @@ def muon_neighbours(
     obs = pd.DataFrame(index=np.arange(count).astype(str))
     modalities = {name: AnnData(obs=obs, obsm={"components": x}) for name, x in components.items()}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        import muon  # warns on import too
+
         for data in modalities.values():
             scanpy.pp.neighbors(data, k, use_rep="components", random_state=seed)
         if len(modalities) == 1:

@@ -15,8 +15,10 @@ class AnnotatorModel(mlflow.pyfunc.PythonModel):
     def load_context(self, context: Any) -> None:
         self.annotator = phenoweave.load_model(context.artifacts["model"])
 
-    # MLflow would take type hints for the schema of a list of rows.
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+    # MLflow warns of any other hint, or of none. With this one it passes every input through.
+    def predict(
+        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> pd.DataFrame:
         if isinstance(model_input, pd.DataFrame):
             model_input = anndata.AnnData(model_input.set_axis(model_input.index.astype(str)))
         return self.annotator.predict(model_input, **(params or {}))

@@ -99,6 +99,7 @@ def _log_run(
                     python_model=str(Path(__file__).with_name("pyfunc_model.py")),
                     artifacts={"model": str(run.folder("model") / "model.phenoweave")},
                     pip_requirements=[f"phenoweave=={__version__}"],
+                    signature=False,  # no schema describes a path or an AnnData
                     registered_model_name=job.tracking.model_name + "-simulated" * job.simulated,
                 )
     client.set_terminated(parent, "FAILED" if failed else "FINISHED")

@@ -109,7 +109,7 @@ def adapt_to_query(
         warnings += (
             "Many markers that every type of the reference has are zero throughout "
             f"{listing(padded)} of the query, as after an outer join. They count as measured, "
-            "which costs accuracy: remove the features that were filled in with zeros.",
+            "which can cost accuracy: remove the features that were filled in with zeros.",
         )
     notes = matched.notes
     if batch and list(members) == [WHOLE_QUERY]:

@@ -196,7 +196,7 @@ def _design_notes(
         notes.append(f"The study left out {unlabelled:,} unlabelled cells.")
     if any(result.weights.max() > 1 for result in results):
         notes.append(
-            "The study ran on a sample in which the largest types were thinned (grid.max_cells=); "
-            "its scores are weighted back to the reference's composition."
+            "The study ran on a sample in which the largest types were thinned (grid.max_cells=, "
+            "quality.max_cells=); its scores are weighted back to the reference's composition."
         )
     return tuple(notes)

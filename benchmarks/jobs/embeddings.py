@@ -10,11 +10,8 @@ from benchmarks.job import Job, Trial
 COMPONENTS = 50
 WARM_UP_CELLS = 300
 STOCK_EPOCHS, TIMED_EPOCHS = 400, 2
-# For whole fits of scVI: the file, its labels, and how many features are read.
-REAL = {
-    "rna": ("kang_ifnb.h5ad", "cell_type", 2000),
-    "atac": ("snare_cortex.h5mu", "cell_class", 20_000),
-}
+# For whole fits of scVI: the file and its labels.
+REAL = {"rna": ("kang_ifnb.h5ad", "cell_type"), "atac": ("snare_cortex.h5mu", "cell_class")}
 
 
 def _ours(trial: Trial, modality: str, components: int) -> dict[str, float]:
@@ -165,26 +162,23 @@ def _scvi_quality(trial: Trial, modality: str, training: str) -> dict[str, float
     """One whole fit on 3,000 real cells, scored on 6,000 others."""
     import torch
 
-    from phenoweave.embedding.linear import ranked_features
+    from phenoweave.embedding import fit_embedding
     from phenoweave.embedding.networks import train_network
-    from phenoweave.embedding.training_set import TrainingSet
     from phenoweave.embedding.variational import training_epochs
     from phenoweave.io import open_source
     from phenoweave.modalities import MODALITIES
     from phenoweave.parameters.embedding import EmbeddingOptions
 
-    file, label, limit = REAL[modality]
-    cells = open_source(trial.data / file).take()
+    file, label = REAL[modality]
+    cells = open_source(trial.data / file).only(modality).take()
     labelled = np.flatnonzero(cells.obs[label] != "Mis")  # the cortex study's unassigned cells
     cells = cells.take(np.random.default_rng(0).permutation(labelled)[:9000])
-    counts, labels = cells.assays[modality].matrix, np.asarray(cells.obs[label], str)
-    options, recipe = EmbeddingOptions(training=training), MODALITIES[modality]
-    copies, batch = np.ones(3000, int), np.zeros(3000, int)
-    seen = TrainingSet(counts[:3000], "counts", recipe, copies, batch, options, 0)
-    counts = counts[:, ranked_features(seen, limit)]
-    epochs = training_epochs(3000, recipe, options)
+    chosen = fit_embedding(cells.take(slice(3000)), "scvi", EmbeddingOptions(epochs=1), seed=0)
+    counts = cells.assays[modality].matrix[:, chosen.encoders[modality].inputs.columns]
+    labels, options = np.asarray(cells.obs[label], str), EmbeddingOptions(training=training)
+    epochs = training_epochs(3000, MODALITIES[modality], options)
     with trial.timed():
-        module = train_network("scVI", counts[:3000], batch, options, epochs, trial.seed)
+        module = train_network("scVI", counts[:3000], np.zeros(3000), options, epochs, trial.seed)
     x = torch.tensor(counts.toarray())
     with torch.no_grad():
         z = module.z_encoder(x.log1p(), None)[0].loc

@@ -88,6 +88,19 @@ def capped_sample(y: ArrayLike, cap: int, *, seed: int) -> np.ndarray:
     return np.sort(order[np.argsort(rank_in_class, kind="stable")[:cap]])
 
 
+def thinning_weights(
+    y: ArrayLike, kept: np.ndarray, weights: ArrayLike | None = None
+) -> np.ndarray:
+    """For every row, its class's size, or total of ``weights``, over the class's ``kept`` rows.
+
+    >>> thinning_weights(["T", "T", "T", "B"], np.array([0, 3])).tolist()
+    [3.0, 3.0, 3.0, 1.0]
+    """
+    classes = _codes(y)
+    sizes = np.bincount(classes, weights)
+    return (sizes / np.bincount(classes[kept], minlength=len(sizes)).clip(1))[classes]
+
+
 def _codes(values: ArrayLike) -> np.ndarray:
     return pd.factorize(np.asarray(values), use_na_sentinel=False)[0]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from phenoweave.cells import Assay, Cells, Source
 from phenoweave.errors import InputError, listing, suggestion
 from phenoweave.findings import Findings
-from phenoweave.folds import capped_sample
+from phenoweave.folds import capped_sample, thinning_weights
 from phenoweave.linalg.rows import select_columns
 from phenoweave.modalities import MODALITIES
 from phenoweave.parameters.preprocessing import QualityOptions
@@ -61,9 +61,9 @@ def filter_cells(
     steps = [("Read", 0, len(source))]
     if len(source) > (cap := options.max_cells or _affordable_cells(source)):
         rows = capped_sample(types, cap, seed=seed)
-        before, cells, types = np.bincount(types + 1), source.take(rows), types[rows]
-        thinning = before[types + 1] / np.bincount(types + 1)[types + 1]
-        cells = replace(cells, obs=cells.obs.assign(**{_STANDS_FOR: thinning}))
+        weights = thinning_weights(types, rows)[rows]
+        cells, types = source.take(rows), types[rows]
+        cells = replace(cells, obs=cells.obs.assign(**{_STANDS_FOR: weights}))
         steps.append(("Beyond quality.max_cells", len(source) - len(rows), len(rows)))
         notes.append(
             f"The reference was sampled down from {len(source):,} to {len(rows):,} cells"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from phenoweave.embedding import ReplicateEmbedding, joined
-from phenoweave.folds import Split
+from phenoweave.folds import Split, thinning_weights
 from phenoweave.metrics import ambiguous_share
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers import fit_classifier
@@ -81,7 +81,5 @@ def sampling_weights(labels: pd.DataFrame, split: Split) -> np.ndarray:
 
     Precision depends on composition, so scores on a thinned sample need these to be unbiased.
     """
-    types = pd.factorize(labels["fine"], use_na_sentinel=False)[0]
-    sizes = np.bincount(types, labels.get("weight"))
-    studied = np.bincount(types[np.union1d(split.train, split.test)], minlength=len(sizes))
-    return (sizes / studied.clip(1))[types]
+    studied = np.union1d(split.train, split.test)
+    return thinning_weights(labels["fine"], studied, labels.get("weight"))

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from phenoweave.state import stored
 from phenoweave.supervised_annotation.classifiers.base import Examples, Folds, Setting
@@ -44,9 +45,7 @@ class LogisticModel:
         return X @ self.coefficients.T + self.intercepts
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
-        logits = self.logits(X)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(self.logits(X), axis=1)
 
 
 def untuned(cells: int) -> Setting:

@@ -257,4 +257,4 @@ def test_every_figure_of_the_paper_is_drawn():
         mark.get_text() for axes in figures["study_configurations"].axes for mark in axes.texts
     ]
     p_values = paired().tables()[1].query("family == 'configurations'")["p_adjusted"]
-    assert marks == ["*"] * (p_values < 0.05).sum() != []
+    assert marks == ["*"] * (p_values < 0.05).sum() == ["*"] * 3

@@ -19,6 +19,7 @@ from phenoweave.cells import Features, Source
 from phenoweave.metrics import macro_f1
 from phenoweave.parameters.simulation import SimulationOptions
 from phenoweave.report.blocks import Plot
+from phenoweave.report.first_screen import query_cards
 from phenoweave.report.sections.annotation import model_section, query_section
 from phenoweave.report.style import palette
 from phenoweave.state import fingerprint
@@ -412,6 +413,17 @@ def test_the_report_names_true_markers_and_draws(model, reference, query):
     blocks = [*model_section(findings, colours).blocks, *query_section(described, colours).blocks]
     plots = {block.name for block in blocks if isinstance(block, Plot)}
     assert plots == {"reliability", "type_genes", "query_umap", "query_statuses"}
+
+
+def test_the_report_does_not_round_a_lone_novel_cell_away(model, query):
+    source = io.as_source(query)
+    adaptation = adapt_to_query(model.model_.summary, source)
+    table = annotate(model.model_, adaptation, source)
+    table["status"] = ["novel"] + ["confident"] * (len(table) - 1)
+    described = describe_annotations(adaptation, source, table, seed=0)
+    assert round(described.metrics["share_novel"], 2) == 0
+    assert query_cards(described, model.describe())[1].answer.startswith("99% of cells")
+    assert "the reference: 1." in query_section(described, palette(TYPES)).blocks[0]
 
 
 def test_annotation_imports_no_heavy_library(model, query, tmp_path):

@@ -80,8 +80,8 @@ def reach_verdict(
     combined = [modalities for modalities in others if "+" in modalities]
     if not combined:
         headline = (
-            f"No verdict: the reference has only {modalities_title(baseline)}, which reaches a "
-            f"macro F1 of {score:.3f} on held-out cells."
+            f"No verdict: the reference has only {modalities_title(baseline)}. With it, the "
+            f"study's own classifier reaches a macro F1 of {score:.3f} on held-out cells."
         )
         return Verdict(headline, options.margin, best, notes=notes)
 

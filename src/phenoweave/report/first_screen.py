@@ -87,7 +87,8 @@ def query_cards(found: Findings, model: Findings) -> list[Card]:
             f"The model knows {model.metrics['types']:.0f} types.",
         ),
     )
-    answer = f"{shares['confident']:.0%} of cells have a confident type"
+    # Rounded down, so that 100% means every cell.
+    answer = f"{100 * confident.sum() // total}% of cells have a confident type"
     advice = "Unsure cells get a broader label where that is safe, and else stay unassigned."
     return [what, Card(TRUST, answer, (*_held_out(model), advice), shares)]
 
@@ -157,10 +158,10 @@ def verdict_card(verdict: Verdict) -> Card:
 def _held_out(model: Findings) -> tuple[str, ...]:
     if "held_out_macro_f1" not in model.metrics:
         return ("The reference is too small to test the model on.",)
+    score, error = model.metrics["held_out_macro_f1"], model.metrics["held_out_ece"]
     return (
-        f"On held-out reference cells, macro F1 is {model.metrics['held_out_macro_f1']:.2f} (1 is "
-        f"perfect), and confidence is off by {model.metrics['held_out_ece']:.1%} on average. "
-        "Expect less on another platform.",
+        f"On held-out reference cells, the saved model's macro F1 is {score:.2f} (1 is perfect), "
+        f"and its confidence is off by {error:.1%} on average. Expect less on another platform.",
     )
 
 

@@ -17,12 +17,14 @@ def query_section(findings: Findings, colours: Palette) -> Section:
     if "query_counts" not in findings.tables:
         return Section(QUERY_TITLE)
     tables, figures, cells = findings.tables, findings.metrics, findings.views["query_umap"]
+    # Counts, since a rare novel type would round to 0%.
+    n = tables["query_counts"][list(STATUS_COLOURS)].sum()
     blocks: list[str | Plot | Table] = [
-        f"Of {figures['query_cells']:,.0f} query cells, {figures['share_confident']:.0%} are "
-        f"confident. {figures['share_ambiguous']:.0%} are ambiguous: they lie between types, or "
-        "fit their type only loosely, and their label is a broader group or unassigned. "
-        f"{figures['share_novel']:.0%} are novel, that is, unlike anything in the reference, and "
-        f"{figures['share_low_quality']:.0%} have too little data. The column to use is label.",
+        f"Query cells: {figures['query_cells']:,.0f}. Confident: {n['confident']:,}. Ambiguous: "
+        f"{n['ambiguous']:,}; such cells lie between types, or fit their type only loosely, and "
+        "their label is a broader group or unassigned. Novel, that is, unlike anything in the "
+        f"reference: {n['novel']:,}. With too little data: {n['low_quality']:,}. The column to use "
+        "is label.",
         Plot(
             "query_umap",
             plot_umap(cells, ["label", "status"], colours | STATUS_COLOURS),

@@ -3,6 +3,8 @@
 import io
 import sys
 import time
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import click
@@ -49,6 +51,7 @@ class RunHooks:
         catalog
             Their datasets.
         """
+        from phenoweave.tracking.process import Tracker
         from phenoweave.workspace.run import WorkspaceRun
 
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -63,6 +66,8 @@ class RunHooks:
         )
         try:
             self._run.start(run_params["load_versions"] or {})
+            trains = "model" in pipeline.all_outputs()
+            self._tracker = Tracker(self._run.job.tracking, self._config.root, trains=trains)
         except BaseException:
             self._run.release()
             raise
@@ -153,8 +158,30 @@ class RunHooks:
         pipeline
             The nodes that ran.
         """
-        from phenoweave.tracking import track
+        with closing(self._tracker):
+            self._publish(pipeline)
+            # Last, so that a tracker that is down cannot cost the user their results.
+            self._track(run_params, failed=False)
 
+    @hook_impl
+    def on_pipeline_error(self, error: Exception, run_params: dict[str, Any]) -> None:
+        """Unlock the workspace, and track a failure unless the input was at fault.
+
+        Parameters
+        ----------
+        error
+            What was raised.
+        run_params
+            The command's flags.
+        """
+        self._bar.close()
+        self._run.release()
+        with closing(self._tracker):
+            self._run.check_inputs_unchanged()  # a replaced file can cause any error
+            if not isinstance(error, InputError) and not isinstance(error.__cause__, InputError):
+                self._track(run_params, failed=True)
+
+    def _publish(self, pipeline: Pipeline) -> None:
         self._bar.close()
         try:
             manifest = self._run.finish()
@@ -168,27 +195,14 @@ class RunHooks:
         for name in manifest.files:
             if ".phenoweave." in name:
                 click.echo(f"{name} has that name because a file of yours has the usual one.")
-        # Last, so that a tracker that is down cannot cost the user their results.
-        track(self._run, run_params["pipeline_names"], started=self._started)
 
-    @hook_impl
-    def on_pipeline_error(self, error: Exception, run_params: dict[str, Any]) -> None:
-        """Unlock the workspace, and track a failure unless the input was at fault.
+    def _track(self, run_params: dict[str, Any], *, failed: bool) -> None:
+        from phenoweave.tracking.summary import summarise_run
 
-        Parameters
-        ----------
-        error
-            What was raised.
-        run_params
-            The command's flags.
-        """
-        from phenoweave.tracking import track
-
-        self._bar.close()
-        self._run.release()
-        self._run.check_inputs_unchanged()  # a replaced file can cause any error
-        if not isinstance(error, InputError) and not isinstance(error.__cause__, InputError):
-            track(self._run, run_params["pipeline_names"], started=self._started, failed=True)
+        names = run_params["pipeline_names"]
+        self._tracker.track(
+            partial(summarise_run, self._run, names, started=self._started, failed=failed)
+        )
 
 
 def _title(node: Node) -> str:

@@ -6,13 +6,19 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kedro.io import DatasetError
 
 import phenoweave as pw
+from phenoweave.parameters.job import TrackingOptions
 from phenoweave.tracking.names import metric_name
-from phenoweave.tracking.runs import CONFIGURATION
+from phenoweave.tracking.process import Tracker
+from phenoweave.tracking.runs import RunSummary
+from phenoweave.tracking.store import locate
+from phenoweave.tracking.summary import CONFIGURATION
 
 ASKED = {"adapt": False, "min_confidence": 0.9999}
 
@@ -97,7 +103,7 @@ def test_a_copied_project_of_any_name_uses_its_own_store(
     assert set(finished.parent.rglob("*")) == original
     assert set(tmp_path.iterdir()) == {copy, workspace}
     assert len(list(copy.glob("mlartifacts/**/model.phenoweave"))) == 2
-    client = mlflow.MlflowClient()
+    client = mlflow.MlflowClient(locate(TrackingOptions(), copy)[0])
     for version in ("1", "2"):
         assert client.get_model_version_download_uri("phenoweave", version).startswith(
             copy.as_uri()
@@ -115,6 +121,35 @@ def test_a_tracker_that_is_down_costs_no_results(kedro_run, files, tmp_path):
     assert "not tracked" in run.stderr
     assert (tmp_path / "results" / "tables" / "quality_control.csv").exists()
     assert "secret" not in run.output + "".join(p.read_text() for p in tmp_path.rglob("*.json"))
+
+
+def test_a_run_that_fails_is_tracked_as_failed(kedro_run, files, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    from phenoweave import io
+
+    monkeypatch.setattr(io, "write_cells", lambda *_: 1 / 0)
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    settings = {"tracking.enabled": True, "tracking.uri": uri, "reference": files / "query.h5mu"}
+    with pytest.raises(DatasetError, match="division by zero"):
+        kedro_run(tmp_path / "work", pipelines="preprocessing", **settings)
+    client = MlflowClient(uri)
+    (run,) = client.search_runs([client.get_experiment_by_name("phenoweave").experiment_id])
+    assert run.info.status == "FAILED"
+
+
+def test_the_process_ends_with_a_refused_run_and_its_death_costs_one_line(tmp_path, capsys):
+    options = TrackingOptions(uri=f"sqlite:///{tmp_path}/mlflow.db")
+    before = set(psutil.Process().children())
+    Tracker(options, tmp_path, trains=True).close()
+    assert set(psutil.Process().children()) <= before
+    assert not list(tmp_path.iterdir())
+
+    tracker = Tracker(options, tmp_path, trains=False)
+    (child,) = set(psutil.Process().children()) - before
+    child.kill()
+    tracker.track(lambda: RunSummary("run", {}, {}, {}))
+    assert capsys.readouterr().err.startswith("This run was not tracked")
 
 
 @given(st.text(min_size=1, max_size=12))

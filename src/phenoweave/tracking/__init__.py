@@ -1,5 +1,1 @@
-"""MLflow's record of each run."""
-
-from phenoweave.tracking.runs import track
-
-__all__ = ["track"]
+"""MLflow's record of each run. A second process writes it."""

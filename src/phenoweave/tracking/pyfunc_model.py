@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import anndata
 import mlflow
 import pandas as pd
 
@@ -43,7 +42,9 @@ class AnnotatorModel(mlflow.pyfunc.PythonModel):
             The columns of ``annotations.csv``, with one row per cell.
         """
         if isinstance(model_input, pd.DataFrame):
-            model_input = anndata.AnnData(model_input.set_axis(model_input.index.astype(str)))
+            from anndata import AnnData
+
+            model_input = AnnData(model_input.set_axis(model_input.index.astype(str)))
         given = {name: value for name, value in (params or {}).items() if value is not None}
         return self.annotator.predict(model_input, **given)
 

@@ -24,6 +24,31 @@ _LOCATIONS = {
 }
 
 
+def locate(options: TrackingOptions, project: Path) -> tuple[str, Path | None]:
+    """Find the tracking store.
+
+    Parameters
+    ----------
+    options
+        The ``tracking.`` settings.
+    project
+        The folder of the default store.
+
+    Returns
+    -------
+    uri : str
+        MLflow's tracking address.
+    database : Path or None
+        The file, if the store is in SQLite.
+    """
+    from sqlalchemy import URL, make_url
+
+    default = URL.create("sqlite", database=str(project / "mlflow.db")).render_as_string()
+    uri = options.uri or os.environ.get("MLFLOW_TRACKING_URI") or default
+    file = make_url(uri).database if uri.startswith("sqlite:") else None
+    return uri, Path(file).resolve() if file else None
+
+
 def connect(options: TrackingOptions, project: Path) -> tuple[Any, str]:
     """Open the tracking store, and find or create the experiment.
 
@@ -42,12 +67,8 @@ def connect(options: TrackingOptions, project: Path) -> tuple[Any, str]:
         The experiment's ID.
     """
     import mlflow
-    from sqlalchemy import URL, make_url
 
-    default = URL.create("sqlite", database=str(project / "mlflow.db")).render_as_string()
-    uri = options.uri or os.environ.get("MLFLOW_TRACKING_URI") or default
-    file = make_url(uri).database if uri.startswith("sqlite:") else None
-    database = Path(file).resolve() if file else None
+    uri, database = locate(options, project)
     mlflow.set_tracking_uri(uri)
     # Two runs must not both create the tables, or the experiment.
     with FileLock(f"{database}.lock", timeout=120) if database else nullcontext():

@@ -1,0 +1,107 @@
+"""What is tracked of a run: its settings, metrics and files, and each configuration's scores."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phenoweave import __version__
+from phenoweave.datasets import FindingsDataset
+from phenoweave.evaluation import ALL_TYPES, summarise_scores
+from phenoweave.parameters.job import dotted, settings_of
+from phenoweave.tracking.names import metric_name, run_name
+from phenoweave.tracking.runs import RunSummary
+from phenoweave.workspace.run import WorkspaceRun
+
+CONFIGURATION = ["modalities", "embedding", "classifier"]
+
+
+def summarise_run(
+    run: WorkspaceRun, pipelines: Sequence[str] | None, *, started: float, failed: bool = False
+) -> RunSummary:
+    """Describe a run that has ended.
+
+    Parameters
+    ----------
+    run
+        The run.
+    pipelines
+        The value of ``--pipelines``.
+    started
+        When it started, in seconds since the epoch.
+    failed
+        Whether it ended in an error.
+
+    Returns
+    -------
+    RunSummary
+        With a child for each configuration that the run compared. It names no per-cell results.
+    """
+    job, made = run.job, set() if failed else run.pipeline.all_outputs()
+    name = run_name(job, pipelines, run.config.typed)
+    tags = {
+        "pipelines": "+".join(sorted(pipelines or ["all"])),
+        "catalog_version": run.version,
+        "data": "simulated" if job.simulated else "real",
+        "phenoweave": __version__,
+        **{f"sha256.{key}": digest.sha256 for key, digest in run.record.inputs.items()},
+    }
+    metrics, files = {"seconds": time.time() - started}, []
+    for dataset in sorted(made):
+        if isinstance(run.catalog[dataset], FindingsDataset):
+            metrics |= run.catalog.load(dataset).metrics
+        if run.entries.metadata(dataset).get("tracked"):
+            delivered = run.entries.delivery(dataset, run.version).files.items()
+            files += [(str(file), place.rpartition("/")[0] or None) for place, file in delivered]
+
+    ranked = _ranked_scores(run.catalog.load("metrics")) if "metrics" in made else {}
+    children = []
+    # The UI lists the newest first, and cuts names short: so the best comes last, rank in front.
+    for rank, (values, scores) in reversed(list(enumerate(ranked.items(), start=1))):
+        title, settings = " · ".join(values), dict(zip(CONFIGURATION, values, strict=True))
+        children.append(RunSummary(f"{rank}. {title}", {"study": name}, settings, _finite(scores)))
+        tags["best_configuration"] = title
+        for key in ("macro_f1", f"macro_f1 {values[0].replace('+', ' and ')}"):
+            metrics[key] = scores["macro_f1"]
+
+    return RunSummary(
+        name,
+        tags,
+        _as_text(settings_of(job) | dotted(run.config.own) | {"workspace": job.workspace}),
+        _finite(metrics),
+        started=int(started * 1000),
+        failed=failed,
+        files=files,
+        children=children,
+        model=str(run.entries.path("model", run.version)) if "model" in made else None,
+        model_name=job.tracking.model_name + "-simulated" * job.simulated,
+    )
+
+
+def _as_text(parameters: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        metric_name(key): value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in parameters.items()
+    }
+
+
+def _finite(metrics: Mapping[str, float]) -> dict[str, float]:
+    return {metric_name(key): float(value) for key, value in metrics.items() if np.isfinite(value)}
+
+
+def _ranked_scores(metrics: pd.DataFrame) -> dict[tuple[str, ...], dict[str, float]]:
+    """Each configuration's medians over replicates, the best first."""
+    summary = summarise_scores(metrics[metrics["classifier"] != "none"])  # not the silhouettes
+    scores = {values: _scores(rows) for values, rows in summary.groupby(CONFIGURATION)}
+    return dict(sorted(scores.items(), key=lambda item: -item[1]["macro_f1"]))
+
+
+def _scores(rows: pd.DataFrame) -> dict[str, float]:
+    scores = {}
+    for row in rows[(rows["cell_type"] == ALL_TYPES) | (rows["metric"] == "f1")].itertuples():
+        name = row.metric if row.cell_type == ALL_TYPES else f"f1 of {row.cell_type}"
+        scores[name if row.level == "fine" else f"{row.level} {name}"] = row.median
+    return scores

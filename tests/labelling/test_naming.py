@@ -224,3 +224,10 @@ def test_platelets_and_pdcs_of_a_real_cite_seq_file_keep_their_names(shared):
     for gene, counts, cell_type, least in [("PPBP", 5, "Platelet", 8), ("LILRA4", 3, "pDC", 6)]:
         high = rna.matrix[:, rna.features.names == gene].toarray().ravel() >= counts
         assert (labels[high] == cell_type).sum() >= least
+
+
+def test_markers_may_be_given_by_their_path(cells, tmp_path):
+    renamed = MARKERS.replace({"cell_type": {"NK": "killer"}})
+    renamed.to_csv(tmp_path / "markers.csv", index=False)
+    labels, _ = derive_labels(cells.only("rna"), markers=str(tmp_path / "markers.csv"))
+    assert "killer" in set(labels["cell_type"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import phenoweave as pw
+from phenoweave.io import load_state
 
 DELIVERABLES = {
     "annotations.csv",
@@ -108,6 +109,26 @@ def test_default_run_derives_labels_on_data_that_it_calls_simulated(kedro_run, t
     assert "Simulated data" in (tmp_path / "results" / "report.html").read_text()
     for real in ({"query": "cells.h5ad", "bridge": "paired.h5mu"}, {"label": "cell_type"}):
         assert "never mixed" in kedro_run(tmp_path, ok=False, **real).output
+
+
+def test_derived_labels_stay_derived_when_they_are_given_back(kedro_run, files, tmp_path):
+    reference, flags = files / "reference.h5mu", ("--to-outputs", "model")
+    kedro_run(tmp_path / "first", *flags, reference=reference)
+    table = tmp_path / "first" / "results" / "reference_labels.csv"
+    kedro_run(tmp_path / "second", *flags, reference=reference, label=table)
+    assert load_state(tmp_path / "second" / "results" / "model.phenoweave").derived
+
+
+def test_a_batch_of_the_query_alone_is_not_sought_in_the_reference(kedro_run, files, tmp_path):
+    query = pw.read(files / "query.h5mu")
+    query.obs["lane"] = ["a", "b"] * (query.n_obs // 2)
+    query.write_h5mu(tmp_path / "query.h5mu")
+    inputs = {"reference": files / "reference.h5mu", "query": tmp_path / "query.h5mu"}
+    quick = {"grid.replicates": 2, "outputs.report": False}
+    kedro_run(tmp_path / "work", label="kind", batch="lane", **inputs, **quick)
+    tables = tmp_path / "work" / "results" / "tables"
+    assert set(pd.read_csv(tables / "adaptation.csv")["sample"]) == {"a", "b"}
+    assert (tables / "verdict.csv").exists()
 
 
 def test_a_saved_model_annotates_elsewhere(kedro_run, finished, files, tmp_path):

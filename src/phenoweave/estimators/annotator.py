@@ -107,7 +107,7 @@ class Annotator(Estimator):
         job, brought = self.settings, default_settings(reference)
         label = brought.get("label") if label is None else label
         batch = batch or brought.get("batch")
-        table = io.read_table(hierarchy) if isinstance(hierarchy, str | Path) else hierarchy
+        table = io.as_table(hierarchy)
         with reporting_memory("Training"):
             cells, labels, self.label_map_ = read_reference(
                 reference, label, job, ignore=ignore_labels, label_map=label_map

@@ -53,7 +53,7 @@ def read_reference(
     """
     source = io.as_source(reference, job.inputs, embedded=job.embedded)
     cells, findings = filter_cells(source, job.quality, label=label, ignore=ignore, seed=job.seed)
-    table = io.read_table(label_map) if isinstance(label_map, str | Path) else label_map
+    table = io.as_table(label_map)
     cells, reconciled = reconcile_labels(cells, label, table, ignore=ignore, seed=job.seed)
     warn((findings | reconciled).warnings, stacklevel=4)
     labels = cells.obs[[]] if label is None else given_labels(cells, label, ignore=ignore)

@@ -43,6 +43,22 @@ def is_table(path: str | Path) -> bool:
     return plain_name(path).endswith(SUFFIXES)
 
 
+def as_table(table: pd.DataFrame | str | Path | None) -> pd.DataFrame | None:
+    """Read a table that a Python user gave by its path.
+
+    Parameters
+    ----------
+    table
+        A data frame, a path or address, or None.
+
+    Returns
+    -------
+    pandas.DataFrame or None
+        Anything but a path is returned as it is.
+    """
+    return read_table(table) if isinstance(table, str | Path) else table
+
+
 def read_table(path: str | Path, *, columns: Sequence[str] = ()) -> pd.DataFrame:
     """Read a table as text, under plain headers. Only an empty cell is missing: ``NA`` is text.
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from phenoweave.core.findings import Findings
-from phenoweave.io import as_source, read_table
+from phenoweave.io import as_source, as_table, read_table
 from phenoweave.labelling.clusters import cluster_cells, find_components
 from phenoweave.labelling.locating import suggesting_references
 from phenoweave.labelling.naming import name_clusters
@@ -38,8 +38,8 @@ def pbmc_markers() -> pd.DataFrame:
 def derive_labels(
     data: "AnnData | MuData | Source",
     *,
-    markers: pd.DataFrame | None = None,
-    overrides: pd.DataFrame | None = None,
+    markers: pd.DataFrame | str | Path | None = None,
+    overrides: pd.DataFrame | str | Path | None = None,
     batch: str | None = None,
     options: LabellingOptions = LabellingOptions(),
     seed: int = 0,
@@ -53,9 +53,9 @@ def derive_labels(
     data
         Counts or normalised values of one or more modalities.
     markers
-        A marker table; by default that of :func:`pbmc_markers`, for human blood.
+        A marker table or its path; by default that of :func:`pbmc_markers`, for human blood.
     overrides
-        Your own names for clusters, in the columns ``cluster`` and ``cell_type``.
+        Your own names for clusters: a table or its path, with ``cluster`` and ``cell_type``.
     batch
         A column of ``obs`` whose batches Harmony corrects before clustering.
     options
@@ -84,10 +84,11 @@ def derive_labels(
     >>> labels.shape, "CD14 Mono" in set(labels["cell_type"])
     ((300, 2), True)
     """
+    given, names = as_table(markers), as_table(overrides)
     cells = as_source(data).take()
     batches = find_column(cells.obs, batch) if batch else None
     components = find_components(cells, options, seed=seed)
     clusters = cluster_cells(components, options, batch=batches, seed=seed)
-    markers = pbmc_markers() if markers is None else markers
+    table = pbmc_markers() if given is None else given
     with suggesting_references(cells):
-        return name_clusters(cells, clusters, markers, overrides, options, seed=seed)
+        return name_clusters(cells, clusters, table, names, options, seed=seed)

@@ -13,7 +13,7 @@ from phenoweave.evaluation.grid import Configuration
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.parameters.study import GridOptions, Study
 from phenoweave.pipelines.preprocessing.nodes import Names
-from phenoweave.preprocessing import find_column
+from phenoweave.preprocessing import find_column, has_column
 
 Partitions = dict[str, Callable[[], Any]]
 
@@ -110,6 +110,7 @@ def cross_validate_annotator(
     """
     if len(cells.features) < 2 or options.verdict == "paper":
         return PairedCalls()
+    batch = batch if has_column(cells.obs, batch) else None  # it may be the query's alone
     return evaluation.cross_validate_annotator(
         cells.take(),
         labels,

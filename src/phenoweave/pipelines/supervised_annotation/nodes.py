@@ -21,6 +21,7 @@ from phenoweave.parameters.annotator import AnnotatorOptions
 from phenoweave.parameters.embedding import EmbeddingOptions
 from phenoweave.pipelines.replicates import Finished, Progress, compute_missing
 from phenoweave.preprocessing import find_column, has_column
+from phenoweave.preprocessing.annotations import holds_derived_labels
 
 
 def fit_annotator(
@@ -30,6 +31,7 @@ def fit_annotator(
     bridge_labels: pd.DataFrame,
     hierarchy: pd.DataFrame,
     derived_labels: pd.DataFrame,
+    label_table: pd.DataFrame,
     options: AnnotatorOptions,
     embedding_options: EmbeddingOptions,
     batch: str | None,
@@ -51,6 +53,8 @@ def fit_annotator(
         The user's table of types and parents, which may be empty.
     derived_labels
         The evidence for derived labels; empty if labels were given.
+    label_table
+        The labels, if they were given as a table. It may be an edited copy of derived ones.
     options
         The ``annotator.`` settings.
     embedding_options
@@ -86,7 +90,7 @@ def fit_annotator(
             hierarchy=hierarchy,
             seed=seed,
         )
-    return replace(model, derived=not derived_labels.empty)
+    return replace(model, derived=not derived_labels.empty or holds_derived_labels(label_table))
 
 
 def adapt_model(

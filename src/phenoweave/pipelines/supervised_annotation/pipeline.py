@@ -25,6 +25,7 @@ def create_pipeline() -> Pipeline:
                     "bridge_labels",
                     "hierarchy",
                     "reference_labels",
+                    "label_table",
                     "params:annotator",
                     "params:embedding",
                     "params:batch",

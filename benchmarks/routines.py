@@ -144,6 +144,14 @@ def variable_features(cells: int) -> Pair:
 
 
 @routine
+def smallest(cells: int) -> Pair:
+    from phenoweave.embedding.neighbours import smallest
+
+    distances = components(cells)[:512] @ components(cells).T
+    return lambda: smallest(distances, 15), lambda: np.argpartition(distances, 14, axis=1)
+
+
+@routine
 def fuzzy_graph(cells: int) -> Pair:
     from umap.umap_ import fuzzy_simplicial_set
 

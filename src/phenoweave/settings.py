@@ -1,11 +1,18 @@
 """Kedro's settings, for a checkout and for the installed command."""
 
+import atexit
+import gc
 import os
 import warnings
 from typing import Any
 
-from phenoweave.hooks import RunHooks
-from phenoweave.workspace.config import JobConfigLoader
+# The imports below make a million lasting objects. By default, searching them for garbage, again
+# and again and once more on exit, takes a quarter of a short run.
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
+
+from phenoweave.hooks import RunHooks  # noqa: E402
+from phenoweave.workspace.config import JobConfigLoader  # noqa: E402
 
 os.environ.setdefault("KEDRO_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 from sklearn.manifold import trustworthiness
 
-from phenoweave.embedding.neighbours import fuzzy_graph, nearest_neighbours
+from phenoweave.embedding.neighbours import fuzzy_graph, nearest_neighbours, smallest
 from phenoweave.embedding.umap import umap_layout
 
 
@@ -22,6 +22,14 @@ def test_the_search_is_exact(count, k, seed):
     expected = np.sort(distances, axis=1)[:, : min(k, count - 1)]
     np.testing.assert_allclose(found.distances, expected, atol=1e-4)
     np.testing.assert_allclose(np.take_along_axis(distances, found.indices, 1), expected, atol=1e-4)
+
+
+@given(st.integers(1, 40), st.integers(0, 45), st.integers(0, 99))
+def test_the_smallest_entries_are_those_of_a_stable_sort(width, k, seed):
+    values = np.random.default_rng(seed).choice([-1, 0, 0.5, 2, 3, np.inf], (3, width))
+    columns, least = smallest(values, k)
+    assert np.array_equal(columns, np.argsort(values, axis=1, kind="stable")[:, :k])
+    assert np.array_equal(least, np.sort(values, axis=1)[:, :k])
 
 
 def test_both_searches_find_the_same_neighbours(monkeypatch):

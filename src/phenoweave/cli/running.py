@@ -1,9 +1,7 @@
 """``kedro run`` with the job's flags, and with a user's mistake reported in one message."""
 
-import atexit
 import copy
 import errno
-import gc
 from typing import Any
 
 import click
@@ -21,11 +19,6 @@ DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROF
 
 
 def _run(**flags: Any) -> None:
-    # A run's imports make a million lasting objects. By default, searching them for garbage, again
-    # and again and once more on exit, takes a quarter of a short run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-
     from phenoweave.io.limits import reporting_memory
 
     configured = (click.get_current_context().default_map or {}).get("params") or {}

@@ -18,6 +18,26 @@ Rows = slice | np.ndarray
 BLOCK_SIZE = 4096
 
 
+def is_every_row(rows: Rows, count: int) -> bool:
+    """Test whether a selection leaves the cells as they are, so that nothing need be copied.
+
+    Parameters
+    ----------
+    rows
+        The selection.
+    count
+        The number of cells.
+
+    Returns
+    -------
+    bool
+        Whether it is all of them, in order.
+    """
+    if isinstance(rows, slice):
+        return range(count)[rows] == range(count)
+    return len(rows) == count and np.array_equal(np.arange(count)[rows], np.arange(count))
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """The columns of one modality.
@@ -218,7 +238,7 @@ class Cells(Source):
         Cells
             Those cells.
         """
-        if isinstance(rows, slice) and range(len(self))[rows] == range(len(self)):
+        if is_every_row(rows, len(self)):
             return self
         assays = {name: replace(a, matrix=a.matrix[rows]) for name, a in self.assays.items()}
         return replace(self, assays=assays, obs=self.obs.iloc[rows])

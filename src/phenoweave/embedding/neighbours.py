@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
+from phenoweave.core.compilation import kernel
 from phenoweave.core.parallel import map_tasks
 
 # Up to this many cells, as in a report's figures, a search in NumPy takes less than half as long as
@@ -114,12 +115,30 @@ def smallest(values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     Returns
     -------
     columns, values : numpy.ndarray
-        Rows × k, in ascending order of value.
+        Rows × k, in ascending order of value, and then of column.
     """
-    columns = np.argpartition(values, k - 1, axis=1)[:, :k]
-    least = np.take_along_axis(values, columns, axis=1)
-    order = np.argsort(least, axis=1)
-    return np.take_along_axis(columns, order, axis=1), np.take_along_axis(least, order, axis=1)
+    shape = len(values), min(k, values.shape[1])
+    columns, least = np.empty(shape, np.int64), np.empty(shape, values.dtype)
+    if least.size:
+        _insert_smallest(np.ascontiguousarray(values), columns, least)
+    return columns, least
+
+
+@kernel()
+def _insert_smallest(values: np.ndarray, columns: np.ndarray, least: np.ndarray) -> None:
+    """An insertion sort that keeps k entries. Nearly all others need just one comparison."""
+    k = least.shape[1]
+    for row in range(len(values)):
+        own, kept, where, bound = values[row], least[row], columns[row], values[row, 0]
+        for column in range(len(own)):
+            value = own[column]
+            if value < bound or column < k:
+                at = min(column, k - 1)
+                while at > 0 and kept[at - 1] > value:
+                    kept[at], where[at] = kept[at - 1], where[at - 1]
+                    at -= 1
+                kept[at], where[at] = value, column
+                bound = kept[min(column, k - 1)]
 
 
 def fuzzy_graph(neighbours: Neighbours) -> sparse.csr_matrix:

@@ -115,7 +115,7 @@ class Entries:
             return self.path(name, version).exists()
         return self._catalog[name].exists()
 
-    def pin(self, name: str, load: str, save: str, *, source: str | None = None) -> None:
+    def pin(self, name: str, load: str, save: str) -> None:
         """Fix a dataset's versions. Kedro would read the newest, which may be a failed run's.
 
         Parameters
@@ -124,8 +124,6 @@ class Entries:
             The dataset.
         load, save
             The versions to read and to write.
-        source
-            Another dataset that is to stand in for it.
         """
-        if (entry := self[source or name]).get("versioned"):
+        if (entry := self[name]).get("versioned"):
             self._catalog[name] = AbstractDataset.from_config(name, entry, load, save)

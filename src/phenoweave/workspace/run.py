@@ -228,9 +228,11 @@ class WorkspaceRun:
         return lineage.sha256(own) == lineage.sha256(Path(model))
 
     def _import_model(self, location: str) -> None:
-        """Keep a copy of the model with the results that it makes, and read that."""
+        """Keep a copy of the model with the results that it makes, and use it for the catalog's."""
         origins = lineage.origins_of(["model"], self._current)
-        if not self._is_current(IMPORTED):
+        if self._is_current(IMPORTED):
+            model = read_model(self.entries.path(IMPORTED, self.record.datasets[IMPORTED].version))
+        else:
             file = fetch_model(location)
             model = read_model(file)  # refuses what is no model, under the name that the user gave
             self.record.datasets[IMPORTED] = Entry(version=self.version, origins=origins)
@@ -240,9 +242,8 @@ class WorkspaceRun:
                 save_state(model, copy)
             else:
                 shutil.copyfile(file, copy)
-        version = self.record.datasets[IMPORTED].version
         for name in MODELS:
-            self.entries.pin(name, version, self.version, source=IMPORTED)
+            self.catalog[name] = MemoryDataset(model, copy_mode="assign")
             self._origins[name] = origins
 
     def _admit(self, name: str) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from phenoweave.io.values.chunks import RangeReader, open_store
 
 _SPAN = 2**23  # the most values that are read only to pick rows from them
 _GAP = 2**14  # fewer values are quicker to read than to skip
+_KEPT, _MANY = 2**24, 1000  # a matrix of so few values is kept once so many rows are read
 _TOO_LARGE = "Read it in blocks, as a query is, or lower quality.max_cells=."
 
 Span = Callable[[int, int], sparse.csr_matrix]  # reads the rows from a first up to a stop
@@ -135,7 +136,7 @@ class Lazy(Matrix):
 
 @dataclass(eq=False)
 class StoredByRow(Matrix):
-    """CSR arrays in a file, or the same layout as 10x writes it.
+    """CSR arrays in a file, or the same layout as 10x writes it. A small matrix is read once.
 
     Attributes
     ----------
@@ -153,8 +154,18 @@ class StoredByRow(Matrix):
     key: str
     indptr: np.ndarray
     width: int
+    _whole: InMemory | None = field(default=None, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredByRow, (self.path, self.key, self.indptr, self.width)
 
     def read(self, rows: Rows) -> sparse.csr_matrix:
+        # A run goes over a query several times. A few rows are only a look at what a slot holds.
+        if not self._whole and self.indptr[-1] <= _KEPT and len(self.indptr[1:][rows]) >= _MANY:
+            self._whole = InMemory(self._from_file(slice(0, len(self.indptr) - 1)))
+        return self._whole.read(rows) if self._whole else self._from_file(rows)
+
+    def _from_file(self, rows: Rows) -> sparse.csr_matrix:
         with open_store(self.path) as root:
             group = root[self.key]
             data = RangeReader(group["data"], _float_type(group["data"]))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from phenoweave.core.cells import Assay, Cells, Features, Rows, Scale, Source
+from phenoweave.core.cells import Assay, Cells, Features, Rows, Scale, Source, is_every_row
 from phenoweave.core.linalg.regroup import csr_of, regroup
 from phenoweave.io.limits import reporting_memory
 from phenoweave.io.values.decoding import Columns, Memo
@@ -153,6 +153,8 @@ class LazySource(Source):
         return {modality: assay.scale for modality, assay in self.assays.items()}
 
     def take(self, rows: Rows = slice(None)) -> Cells:
+        if is_every_row(rows, len(self)):
+            rows = slice(None)
         if isinstance(rows, slice) and rows.step in (None, 1):
             start, stop, _ = rows.indices(len(self))
             rows = slice(start, max(start, stop))

@@ -10,14 +10,14 @@ from phenoweave.annotator.discriminant import Discriminant, log_density, squared
 from phenoweave.annotator.markers import group_sums, marker_scores, profiles, variance_floor
 from phenoweave.core.cells import Assay
 from phenoweave.core.errors import InputError
-from phenoweave.core.linalg import product, select_columns, transposed_product
+from phenoweave.core.linalg import column_counts, product, select_columns, transposed_product
 from phenoweave.core.modalities import MODALITIES
 from phenoweave.core.parallel import map_tasks
 
 # More markers are taken until the average cell detects this many. A peak tells less than a gene.
 _DETECTED_GENES, _DETECTED_PEAKS = 100, 600
-_MARKERS_PER_TYPE = 3
-_MAX_DIMENSIONS = 200
+_MARKERS_PER_TYPE, _MANY_MARKERS = 10, 3000  # with over a hundred types; fitting time sets the cap
+_MAX_DIMENSIONS = 500
 _COVARIANCE_DIMENSIONS = 24  # the leading ones, in which each type has a covariance of its own
 _CONTRAST_SHRINKAGE = 6  # a contrast with z-score z is multiplied by z² / (z² + this)
 _PRIOR_CELLS = 10  # a type of n cells has the weight n / (n + this) in pooled estimates
@@ -116,7 +116,7 @@ def fit_discriminant(
     if assay.scale == "embedded":  # a quarter of the mean squared length
         offset = float((matrix.data**2).sum() / assay.measured.sum() / 4)
     unweighted = profiles(matrix, np.ones(matrix.shape[1]), offset)
-    detection = matrix.getnnz(axis=0) / assay.measured.sum()
+    detection = column_counts(matrix) / assay.measured.sum()
     enough = _DETECTED_PEAKS if recipe.genomic else _DETECTED_GENES
 
     def fit(held: np.ndarray) -> _Scores:
@@ -167,7 +167,7 @@ def _select_markers(
     """
     sizes = np.bincount(types[types >= 0], minlength=sums.shape[1])
     ranking = np.argsort(-marker_scores(sums, sizes), kind="stable")
-    least = max(CONSTANTS.markers, _MARKERS_PER_TYPE * len(sizes))
+    least = max(CONSTANTS.markers, min(_MARKERS_PER_TYPE * len(sizes), _MANY_MARKERS))
     count = max(least, np.searchsorted(np.cumsum(detection[ranking]), 1))
     markers = np.sort(ranking[:count])
     squares = sums[1][:, markers] / sizes.clip(1)[:, None]
@@ -197,7 +197,7 @@ def _solve_lda(cells: sparse.csr_matrix, types: np.ndarray, count: int) -> tuple
     contrasts = (means - middle).T * scale
     z_squared = contrasts**2 * sizes.astype(np.float32)
     contrasts *= z_squared / (z_squared + _CONTRAST_SHRINKAGE)
-    if len(scale) <= max(_MARKERS_PER_TYPE * count, _EXACT_FEATURES):
+    if len(scale) <= max(3 * count, _EXACT_FEATURES):
         covariance = np.eye(len(scale), dtype=np.float32)
         for start in range(0, len(types), _BLOCK):
             rows = slice(start, start + _BLOCK)

@@ -38,6 +38,20 @@ def test_pools_partition_each_type_and_hold_five_cells_where_it_has_them(sizes, 
     np.testing.assert_array_equal(pools.assays["rna"].sums.toarray(), sums)
 
 
+@given(st.integers(0, 99))
+def test_detections_stay_with_their_sums_where_signed_values_cancel(seed):
+    rng = np.random.default_rng(seed)
+    values = np.c_[np.ones(40), rng.integers(-1, 2, (40, 8))].astype("f4")
+    assay = Assay(sparse.csr_matrix(values), Features(np.arange(9).astype(str)), "embedded")
+    cells = Cells({"rna": assay}, pd.DataFrame(index=range(40)))
+    pools = pool_cells(cells, np.arange(40), np.arange(40) % 2, rng.normal(size=(40, 3)))
+    stored = pools.assays["rna"]
+    sums = np.array([values[rows].sum(axis=0) for rows in members(pools)])
+    detections = np.array([(values[rows] != 0).sum(axis=0) for rows in members(pools)])
+    np.testing.assert_array_equal(stored.sums.toarray(), sums)
+    np.testing.assert_array_equal(stored.detections, detections[sums != 0])
+
+
 def test_pools_mix_donors_and_keep_conditions_apart():
     condition, donor = np.arange(400) % 2, np.arange(400) // 100
     pools, *_ = pooled([200, 200], 0, strata=pd.DataFrame({"c": condition}), batches=donor)

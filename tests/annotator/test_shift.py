@@ -17,6 +17,7 @@ def estimate(points, distance=2, ranks=(0, 0, 0, 0)):
         PRIOR,
         distance=lambda _: distance,
         rank_agreement=lambda rows: rows @ np.array(ranks, float),
+        most_similar=np.argmax(ranks),
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -218,11 +219,12 @@ def candidate_sets(probabilities: np.ndarray, threshold: float, types: np.ndarra
     array(['NK|B'], dtype=object)
     """
     names = np.array([re.sub(r"([\\|])", r"\\\1", name) for name in types], object)
-    sets, sizes = names[probabilities.argmax(axis=1)], (probabilities >= threshold).sum(axis=1)
-    several = np.flatnonzero(sizes > 1)
-    ranked = np.argsort(-probabilities[several], axis=1, kind="stable")[:, : sizes.max(initial=0)]
-    rows = zip(names[ranked].tolist(), sizes[several], strict=True)
-    sets[several] = ["|".join(row[:size]) for row, size in rows]
+    sets, held = names[probabilities.argmax(axis=1)], probabilities >= threshold
+    several = np.flatnonzero(held.sum(axis=1) > 1)
+    rows, codes = np.nonzero(held[several])
+    ranked = names[codes[np.lexsort((-probabilities[several[rows], codes], rows))]].tolist()
+    bounds = pairwise(np.searchsorted(rows, np.arange(len(several) + 1)).tolist())
+    sets[several] = ["|".join(ranked[start:stop]) for start, stop in bounds]
     return sets
 
 

@@ -129,11 +129,41 @@ def classify(
             correction = linear_scores(components[modality], adapted[modality].coefficients)
             logits += measured[:, [at]] * correction
     if sample:
-        probabilities = softmax(logits / sample.temperature, axis=1) @ sample.alternatives
+        probabilities = softmax(logits / sample.temperature, axis=1)
+        probabilities = probabilities @ sparse.csr_matrix(sample.alternatives)
     else:
         probabilities = softmax(logits, axis=1)
+    novelty = pooled_novelty(fused, profiles, adapted, components, probabilities.argmax(axis=1))
+    return Classification(probabilities, novelty, measured.sum(axis=1) > 0)
 
-    best, novelty = probabilities.argmax(axis=1), np.zeros(measured.shape)
+
+def pooled_novelty(
+    fused: FusedDiscriminants,
+    profiles: Profiles,
+    adapted: Mapping[str, ModalityAdaptation],
+    components: Mapping[str, np.ndarray],
+    best: np.ndarray,
+) -> np.ndarray:
+    """Give each cell the novelty of its nearest cluster, or else its own, over all modalities.
+
+    Parameters
+    ----------
+    fused
+        The classifier.
+    profiles
+        Cells × markers, for each of its modalities.
+    adapted, components
+        For the adapted modalities, what was learned and the cells' principal components.
+    best
+        The cells' assigned types.
+
+    Returns
+    -------
+    numpy.ndarray
+        The mean over modalities, weighted as they are in classifying; shape (cells,).
+    """
+    measured = has_values(profiles)
+    weights, novelty = fused.weights_of(measured), np.zeros(measured.shape)
     for at, (modality, discriminant) in enumerate(fused.discriminants.items()):
         alone = measured[:, at].copy()
         if modality in adapted and (clusters := adapted[modality].clusters):
@@ -141,8 +171,7 @@ def classify(
             novelty[:, at], alone = clusters.novelty[nearest], alone & (nearest < 0)
         if alone.any():
             novelty[alone, at] = cell_novelty(discriminant, profiles[modality][alone], best[alone])
-    pooled = (weights * novelty).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
-    return Classification(probabilities, pooled, measured.sum(axis=1) > 0)
+    return (weights * novelty).sum(axis=1) / (weights.sum(axis=1) + 1e-30)
 
 
 def has_values(profiles: Profiles) -> np.ndarray:

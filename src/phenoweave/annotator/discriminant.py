@@ -55,7 +55,7 @@ class Discriminant:
     def importance(self) -> np.ndarray:
         """Types × markers: how much each raises the type's score in the type's own cells."""
         raised = (self.means - self.means.mean(axis=0)).clip(0)
-        return raised * (self.centres @ self.coefficients.T).clip(0)
+        return raised * (self.centres.astype(np.float32) @ self.coefficients.T).clip(0)
 
     def profiles(self, matrix: sparse.csr_matrix) -> sparse.csr_matrix:
         """Transform cells' values as the reference's were.

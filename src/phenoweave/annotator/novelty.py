@@ -15,6 +15,7 @@ from scipy import sparse
 from phenoweave.annotator.constants import CONSTANTS
 from phenoweave.annotator.discriminant import Discriminant, squared_distances
 from phenoweave.annotator.smoothing import smoothed_clusters
+from phenoweave.embedding.neighbours import smallest
 
 DOUBTFUL, NOVEL = 0.5, 1.0  # on the scale of the column `novelty`
 
@@ -119,8 +120,9 @@ def judge_clusters(
     sizes, assigned = np.bincount(clusters), types[np.unique(clusters, return_index=True)[1]]
     expected, smoothed = _unit(discriminant.means), _unit(smoothed)
     # Imaging finds every gene in every cell, which would flatten the contrasts.
-    floors = np.quantile([smoothed, expected[assigned]], _BACKGROUND_QUANTILE, axis=2) @ sizes
-    smoothed = _unit((smoothed - max(floors[0] - floors[1], 0) / len(types)).clip(0))
+    floors = [np.quantile(rows, _BACKGROUND_QUANTILE, axis=1) for rows in (smoothed, expected)]
+    background = float(sizes @ (floors[0] - floors[1][assigned]) / len(types))
+    smoothed = _unit((smoothed - max(background, 0)).clip(0))
     factors = _platform_factors(smoothed, assigned, sizes, expected)
     (least, mean), best = np.empty((2, len(sizes))), np.empty(len(sizes), int)
     for code, similarity in zip(factors, expected[list(factors)] @ expected.T, strict=True):
@@ -220,16 +222,13 @@ def _contrasts(means: np.ndarray, code: int, similarity: np.ndarray) -> _Contras
     count = min(
         max(_MARKERS_PER_PAIR, _MARKERS_PER_PAIR * width // 1000), max(2, width // 12), width
     )
-    differences = means[code] - means[others]
-    effects = differences / np.sqrt(means[code] + means[others] + 0.3 * means[code].mean() + 1e-12)
-    columns = np.argpartition(-effects, count - 1, axis=1)[:, :count]
-    weights = np.take_along_axis(effects, columns, 1).clip(1e-9) ** 2
-    return _Contrasts(
-        columns,
-        np.take_along_axis(means[others], columns, 1),
-        np.take_along_axis(differences, columns, 1).clip(1e-6),
-        weights / weights.sum(axis=1, keepdims=True),
-    )
+    own, baselines = means[code], means[others]
+    effects = (own - baselines) / np.sqrt(baselines + (own + 0.3 * own.mean() + 1e-12))
+    columns, negated = smallest(-effects, count)
+    weights = (-negated).clip(1e-9) ** 2
+    baselines = means[others[:, None], columns]
+    differences = (own[columns] - baselines).clip(1e-6)
+    return _Contrasts(columns, baselines, differences, weights / weights.sum(axis=1, keepdims=True))
 
 
 def _platform_factors(
@@ -240,9 +239,9 @@ def _platform_factors(
     A type is left out of its own factors, so that a missing type cannot explain itself.
     """
     codes = np.unique(assigned)
-    cells = (codes[:, None] == assigned) * sizes
+    cells = (codes[:, None] == assigned) * sizes.astype(np.float32)
     weights = (cells.sum(axis=1) / (cells.sum(axis=1) + _PRIOR_CELLS))[:, None]
-    observed = weights * _unit(cells @ smoothed)
+    observed = weights * _unit(sparse.csr_matrix(cells) @ smoothed)
     modelled, prior = weights * expected[codes], _FACTOR_PRIOR * expected.mean() + 1e-12
     factors = (observed.sum(axis=0) - observed + prior) / (modelled.sum(axis=0) - modelled + prior)
     return dict(zip(codes.tolist(), factors, strict=True))

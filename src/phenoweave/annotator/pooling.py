@@ -11,7 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from phenoweave.core.cells import Assay, Cells, Features, Scale
-from phenoweave.core.linalg import select_columns, with_values
+from phenoweave.core.linalg import row_blocks, select_columns, with_values
+from phenoweave.core.linalg.regroup import csr_of, gathered
+from phenoweave.core.parallel import map_tasks
 
 POOL_SIZE = 5
 _POOLS, _FEWEST_PER_TYPE = 1000, 4  # pools grow beyond POOL_SIZE so that there are about so many
@@ -187,16 +189,24 @@ def _summed(assay: Assay, rows: np.ndarray, sizes: np.ndarray) -> PooledAssay:
     starts = np.r_[0, np.cumsum(sizes)]
     # A modality that few of a pool's cells have would give their own values away.
     measured = np.add.reduceat(assay.measured[rows].astype(int), starts[:-1])
-    kept = np.repeat(measured >= sizes.clip(max=POOL_SIZE), sizes).astype(np.float32)
-    members = sparse.csr_matrix((kept, rows, starts), (len(sizes), assay.matrix.shape[0]))
-    members.eliminate_zeros()
-    # The imaginary part counts the non-zero values in the same pass.
-    totals = members @ with_values(
-        assay.matrix, assay.matrix.data.astype(np.float32) + np.complex64(1j)
-    )
-    totals.sort_indices()
-    sums = with_values(totals, totals.data.real.copy())
-    detections = totals.data.imag.astype(np.min_scalar_type(sizes.max()))
+    kept = measured >= sizes.clip(max=POOL_SIZE)
+
+    def add_up(pools: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
+        # A pool's cells are joined into one row, whose repeated columns are then summed.
+        members = rows[starts[pools[0]] : starts[pools[-1] + 1]]
+        cells = assay.matrix[members[np.repeat(kept[pools], sizes[pools])]]
+        ends, width = cells.indptr[np.r_[0, np.cumsum((sizes * kept)[pools])]], cells.shape[1]
+        sums, counts = (
+            gathered(csr_of(values, cells.indices, ends, width), np.arange(width), width)
+            for values in (cells.data.astype(np.float32), np.ones(cells.nnz, np.float32))
+        )
+        if sums.nnz < counts.nnz:  # signed values may cancel
+            counts = counts.multiply(sums != 0)
+        return sums.copy(), counts.data.astype(np.min_scalar_type(sizes.max()))
+
+    blocks = np.array_split(np.arange(len(sizes)), min(len(sizes), len(row_blocks(assay.matrix))))
+    each_sums, each_counts = zip(*map_tasks(add_up, blocks), strict=True)
+    sums, detections = sparse.vstack(each_sums, format="csr"), np.concatenate(each_counts)
     some = np.unique(np.linspace(0, len(sizes) - 1, _DISPERSION_POOLS).astype(int))
     dispersion = _dispersion(assay, [rows[starts[at] : starts[at + 1]] for at in some])
     return PooledAssay(sums, detections, dispersion, assay.features, assay.scale)

@@ -16,6 +16,7 @@ from phenoweave.core.cells import Assay, Cells, Features, Scale
 from phenoweave.core.errors import InputError, listing
 from phenoweave.core.folds import capped_sample, stratified_folds
 from phenoweave.core.linalg import select_columns
+from phenoweave.core.parallel import blas_threads_for
 from phenoweave.io import require_linear
 from phenoweave.preprocessing import stands_for
 
@@ -94,7 +95,8 @@ class ReferenceSummary:
                 assays[modality] = _taken(self.pools.pseudo_cells(modality, best), rows)
             candidates[modality] = best
         codes = self.pools.codes[origins[rows]]
-        fused, _ = _fit(assays, codes, _folds(codes, origins[rows], seed=0), self.fused.prior)
+        with blas_threads_for(len(self.types)):
+            fused, _ = _fit(assays, codes, _folds(codes, origins[rows], seed=0), self.fused.prior)
         placed = {
             modality: replace(one, markers=candidates[modality][one.markers])
             for modality, one in fused.discriminants.items()
@@ -168,12 +170,12 @@ def summarise_reference(
     }
     units = batches[rows] if batches is not None else rows if simulated else None
     folds = _folds(codes[rows], units, seed=seed)
-    fused, rankings = _fit(assays, codes[rows], folds, abundance / abundance.sum())
     validated = validated_types(codes[rows], rows, folds)
-
     layers = None if strata is None else strata.iloc[kept]
-    components = _components(fused, real)
-    pools = pool_cells(cells, kept, codes, components, strata=layers, batches=batches)
+    with blas_threads_for(len(names)):
+        fused, rankings = _fit(assays, codes[rows], folds, abundance / abundance.sum())
+        components = _components(fused, real)
+        pools = pool_cells(cells, kept, codes, components, strata=layers, batches=batches)
     return ReferenceSummary(
         names, sizes, fused, pools, rankings, simulated, validated, tuple(notes)
     )

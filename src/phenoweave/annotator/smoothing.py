@@ -44,7 +44,8 @@ def smoothed_clusters(
     edges = edges + edges.T
     means = group_sums(profiles, clusters, len(sizes))[0] / sizes[:, None]
     transitions = edges / edges.sum(axis=1, keepdims=True)
-    return clusters, np.linalg.solve(identity - step * transitions, (1 - step) * means)
+    visits = (1 - step) * np.linalg.inv(identity - step * transitions)
+    return clusters, visits.astype(np.float32) @ means.astype(np.float32)
 
 
 def _kmeans_by_type(components: np.ndarray, types: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 1
+_NARROW = 100
 
 _task = threading.local()
 
@@ -89,6 +91,25 @@ def map_tasks(
     if progress is None:
         return results
     return iter(tqdm(results, progress, total=len(items), delay=1, leave=False, disable=None))
+
+
+def blas_threads_for(columns: int) -> AbstractContextManager[object]:
+    """Hold BLAS to one thread while the dense matrices are narrow.
+
+    Further threads gain nothing there, and between calls they spin on the cores that the sparse
+    kernels need.
+
+    Parameters
+    ----------
+    columns
+        The width of those matrices, such as the number of cell types.
+
+    Returns
+    -------
+    context manager
+        Within which the limit holds.
+    """
+    return _blas().limit(limits=1) if columns <= _NARROW else nullcontext()
 
 
 @cache

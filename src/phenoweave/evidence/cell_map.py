@@ -64,9 +64,11 @@ def _interpolate(
     landmarks: np.ndarray, layout: np.ndarray, around: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
     """The inverse-distance weighted mean position of each point's closest landmarks."""
-    nearness = points @ landmarks.T
-    nearness -= (landmarks**2).sum(axis=1) / 2
-    near = around[nearness.argmax(axis=1)]
+    # x·y − ‖y‖² / 2 is largest for the nearest y. A few points at a time stay in the cache.
+    targets = np.vstack([landmarks.T, -(landmarks**2).sum(axis=1) / 2])
+    padded = np.pad(points, ((0, 0), (0, 1)), constant_values=1)
+    few = np.array_split(padded, 1 + len(points) // 64)
+    near = around[np.concatenate([(some @ targets).argmax(axis=1) for some in few])]
     distances = ((landmarks[near] - points[:, None]) ** 2).sum(axis=2)
     closest = np.argsort(distances, axis=1)[:, :AVERAGED]
     positions = layout[np.take_along_axis(near, closest, axis=1)]

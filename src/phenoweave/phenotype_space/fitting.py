@@ -11,6 +11,7 @@ from phenoweave.core.cells import Cells
 from phenoweave.core.errors import InputError, listing, suggestion
 from phenoweave.core.linalg import product
 from phenoweave.core.modalities import MODALITIES
+from phenoweave.core.parallel import blas_threads_for
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space.examples import Examples
 from phenoweave.phenotype_space.model import PhenotypeModel, Recipe
@@ -98,10 +99,11 @@ def fit_phenotype_space(
             cells, given.iloc[:, 0], strata=given.iloc[:, 1:], groups=groups, seed=seed
         )
     pools = summary.pools if summary else None
-    parts = tuple(
-        _fit_modality(cells.only(modality), labels, response, pools, options, seed)
-        for modality in cells.assays
-    )
+    with blas_threads_for(response.shape[1]):
+        parts = tuple(
+            _fit_modality(cells.only(modality), labels, response, pools, options, seed)
+            for modality in cells.assays
+        )
 
     notes = [
         f"The layer {layer!r} has a single level, so it has no phenotype score."

@@ -12,6 +12,7 @@ from phenoweave.core.cells import Cells, Features, Source
 from phenoweave.core.errors import InputError
 from phenoweave.core.linalg import with_values
 from phenoweave.core.modalities import MODALITIES
+from phenoweave.core.parallel import blas_threads_for
 from phenoweave.io import require_linear
 from phenoweave.parameters.phenotype_space import PhenotypeOptions
 from phenoweave.phenotype_space.model import PhenotypeModel, Recipe
@@ -88,8 +89,9 @@ class ModalitySpace:
                 "with phenotypes.refit_cells=3000, which keeps the cells themselves."
             )
         examples = examples.balanced() if options.balance else examples
-        model, scores = recipe.fit(examples, listed_features(features, options))
-        statistics = score_statistics(scores, examples, model, recipe)
+        with blas_threads_for(len(self.phenotypes)):
+            model, scores = recipe.fit(examples, listed_features(features, options))
+            statistics = score_statistics(scores, examples, model, recipe)
         return replace(
             self,
             features=features,

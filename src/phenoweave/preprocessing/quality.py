@@ -10,7 +10,7 @@ from phenoweave.core.cells import Assay, Cells, Source
 from phenoweave.core.errors import InputError, listing, suggestion
 from phenoweave.core.findings import Findings
 from phenoweave.core.folds import capped_sample, thinning_weights
-from phenoweave.core.linalg.rows import select_columns
+from phenoweave.core.linalg.rows import column_counts, select_columns
 from phenoweave.core.modalities import MODALITIES
 from phenoweave.parameters.preprocessing import QualityOptions
 from phenoweave.preprocessing.annotations import (
@@ -230,7 +230,7 @@ def _detected_features(
     if not (fewest := limits_of(options, modality).min_cells):
         return assay
     kept, noun = (
-        np.flatnonzero(assay.matrix.getnnz(axis=0) >= fewest),
+        np.flatnonzero(column_counts(assay.matrix) >= fewest),
         MODALITIES[modality].features,
     )
     if not len(kept):

@@ -38,6 +38,11 @@ def test_mismatched_shapes_never_reach_the_kernels():
         linalg.column_moments(matrix, weights=np.ones(4))
 
 
+def test_column_counts_add_up_over_blocks():
+    matrix = random_matrix((3000, 500), 0, density=0.5)
+    np.testing.assert_array_equal(linalg.column_counts(matrix), (matrix.toarray() != 0).sum(axis=0))
+
+
 @given(seeds)
 def test_weighted_moments_are_those_of_repeated_rows(seed):
     matrix, rng = random_matrix((30, 9), seed), np.random.default_rng(seed)

@@ -9,6 +9,7 @@ from phenoweave.annotator.discriminant import Discriminant, squared_distances
 from phenoweave.core.linalg import column_moments
 
 _RANKED_MARKERS = 300  # with fewer, a rank correlation counts for less
+_COMPARED_TYPES = 100  # of a larger atlas, about so many stand for all where each one is costly
 
 
 class MeanProfile:
@@ -26,7 +27,8 @@ class MeanProfile:
         self._discriminant = discriminant
         self._mean, variance = column_moments(profiles)
         self._error = variance.sum() / profiles.shape[0]
-        means, errors = _unit(discriminant.means, discriminant.mean_errors)
+        some = slice(None, None, max(1, len(discriminant.means) // _COMPARED_TYPES))
+        means, errors = _unit(discriminant.means[some], discriminant.mean_errors[some])
         between = squared_distances(means, means) - errors - errors[:, None]
         self._between_types = between.clip(0).mean() + 1e-6
 
@@ -50,6 +52,19 @@ class MeanProfile:
         if not reference.embedded:  # the mean of components is near 0, and has no direction
             means, errors = _unit(means, errors)
         return max(((means[0] - means[1]) ** 2).sum() - errors.sum(), 0) / self._between_types
+
+    def most_similar(self) -> int:
+        """Find the type of the highest rank correlation with the sample.
+
+        Returns
+        -------
+        int
+            Of many types, only those of the highest cosine similarity are ranked.
+        """
+        means = self._discriminant.means
+        cosines = means @ self._mean / (np.linalg.norm(means, axis=1) + 1e-12)
+        codes = np.sort(np.argsort(-cosines)[:_COMPARED_TYPES])
+        return codes[self.rank_agreement(np.eye(len(means))[codes]).argmax()]
 
     def rank_agreement(self, compositions: np.ndarray) -> np.ndarray:
         """Score mixtures by Spearman's correlation with the sample, as SingleR scores types.

@@ -15,7 +15,7 @@ from phenoweave.annotator.reference import ReferenceSummary
 from phenoweave.core.cells import Cells, Source
 from phenoweave.core.errors import InputError, listing
 from phenoweave.core.modalities import MODALITIES, titles
-from phenoweave.core.parallel import map_tasks
+from phenoweave.core.parallel import blas_threads_for, map_tasks
 from phenoweave.features.matching import FeatureMatch, match_modalities
 from phenoweave.io import require_linear
 from phenoweave.preprocessing import find_column, low_quality
@@ -197,7 +197,8 @@ def adapt_to_query(
         return adapt_sample(matched.fused, profiles, rows), padded, min_counts
 
     results = map_tasks(adapt_one, list(members.values()), progress="Adapting")
-    found = dict(zip(members, results, strict=True))
+    with blas_threads_for(len(summary.types)):
+        found = dict(zip(members, results, strict=True))
     samples = {name: sample for name, (sample, _, _) in found.items() if sample}
     min_counts = {name: least for name, (_, _, least) in found.items() if least}
 

@@ -1,8 +1,7 @@
 """Adaptation to one sample of a query: the types' shift, self-training, and then novelty."""
 
-from dataclasses import replace
-
 import numpy as np
+from scipy import sparse
 
 from phenoweave.annotator.adaptation.platform import MeanProfile
 from phenoweave.annotator.adaptation.self_training import self_train
@@ -11,8 +10,8 @@ from phenoweave.annotator.classification import (
     ModalityAdaptation,
     Profiles,
     SampleAdaptation,
-    classify,
     has_values,
+    pooled_novelty,
 )
 from phenoweave.annotator.components import principal_components
 from phenoweave.annotator.constants import CONSTANTS
@@ -63,6 +62,7 @@ def adapt_sample(
         fused.prior,
         distance=lambda composition: shares @ [mean.distance(composition) for mean in means],
         rank_agreement=means[0].rank_agreement,
+        most_similar=means[0].most_similar(),
     )
     centres = np.split(mixture.centres, np.cumsum([x.shape[1] for x in points])[:-1], axis=1)
     distances = [mean.distance(mixture.composition) for mean in means]
@@ -86,7 +86,8 @@ def adapt_sample(
     if is_tissue(mixture.types, len(fused.prior)):  # few types cannot show the scale
         # Log odds fall with the square of the scale. In imaging panels the noise falls with it.
         temperature *= min(1, mixture.scale / _LOW_SCALE) ** 2
-    types = (memberships ** (1 / temperature) @ alternatives).argmax(axis=1)
+    tempered = memberships ** np.float32(1 / temperature)
+    types = (tempered @ sparse.csr_matrix(alternatives)).argmax(axis=1)
     is_sorted = np.bincount(types).max() > _SORTED_SHARE * len(types)
     clusters = [
         None if one.embedded else judge_clusters(one, x, own, types, distance, is_sorted=is_sorted)
@@ -94,11 +95,13 @@ def adapt_sample(
     ]
     each = map(ModalityAdaptation, distances, centres, pcas, coefficients, clusters)
     modalities = dict(zip(weights, each, strict=True))
-    sample = SampleAdaptation(
+    novelty = pooled_novelty(
+        fused, profiles, modalities, dict(zip(weights, components, strict=True)), types
+    )
+    memberships[novelty >= NOVEL] = 0
+    return SampleAdaptation(
         rows[order], memberships, composition, alternatives, mixture.scale, modalities, temperature
     )
-    known = classify(fused, profiles, sample).novelty < NOVEL
-    return replace(sample, memberships=(memberships * known[:, None]).astype(np.float32))
 
 
 def _usable(fused: FusedDiscriminants, profiles: Profiles) -> tuple[dict[str, float], np.ndarray]:

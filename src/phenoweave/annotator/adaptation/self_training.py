@@ -51,17 +51,22 @@ def self_train(
     cells = len(components[0])
     weights = CONSTANTS.self_training_weight * shrinkage * cells / (cells + _PRIOR_CELLS)
     replaced = list(map(_least_squares, components, log_densities))
-    priors, evidence = np.geomspace(0.3, 3000, 12)[:, None] * prior, sum(log_densities)
-    probabilities = softmax(evidence + np.log(composition), axis=1)
+    priors = np.geomspace(0.3, 3000, 12)[:, None] * prior
+    # In float32, since a thousand types make these arrays the bulk of the work.
+    evidence = np.sum(log_densities, axis=0, dtype=np.float32)
+    design = np.hstack([_with_intercept(own) for own in components], dtype=np.float32)
+    probabilities = softmax(evidence + np.log(composition, dtype=np.float32), axis=1)
     for _ in range(_ROUNDS):
         coefficients = [
             weight * (share * _lda(own, probabilities) - old)
             for weight, share, own, old in zip(weights, shares, components, replaced, strict=True)
         ]
-        counts = effective_size(cells) * probabilities.mean(axis=0)
+        counts = effective_size(cells) * probabilities.mean(axis=0, dtype=float)
         composition, _ = posterior_composition(counts, priors)
-        corrections = sum(map(linear_scores, components, coefficients))
-        probabilities = softmax(evidence + corrections + np.log(composition), axis=1)
+        logits = design @ np.vstack(coefficients, dtype=np.float32)
+        logits += evidence
+        logits += np.log(composition, dtype=np.float32)
+        probabilities = softmax(logits, axis=1)
     return coefficients, probabilities, composition
 
 
@@ -84,8 +89,8 @@ def linear_scores(components: np.ndarray, coefficients: np.ndarray) -> np.ndarra
 
 
 def _lda(components: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    sizes = probabilities.sum(axis=0) + 1e-9
-    means = probabilities.T @ components / sizes[:, None]
+    sizes = probabilities.sum(axis=0, dtype=float) + 1e-9
+    means = probabilities.T @ components.astype(np.float32) / sizes[:, None]
     total = components.T.astype(np.float64) @ components
     within = total - (means.T * sizes) @ means + np.diag(1e-3 * np.diag(total) + 1e-12)
     coefficients = np.linalg.solve(within / len(components), means.T)
@@ -93,5 +98,9 @@ def _lda(components: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 
 def _least_squares(components: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    design = np.column_stack([components, np.ones(len(components))])
-    return np.linalg.lstsq(design, scores - scores.mean(axis=1, keepdims=True), rcond=1e-6)[0]
+    fitted = np.linalg.pinv(_with_intercept(components), rcond=1e-6) @ scores
+    return fitted - fitted.mean(axis=1, keepdims=True)
+
+
+def _with_intercept(components: np.ndarray) -> np.ndarray:
+    return np.column_stack([components, np.ones(len(components))])

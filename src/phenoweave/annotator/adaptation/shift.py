@@ -15,6 +15,7 @@ from scipy.special import gammaln, softmax
 from phenoweave.annotator.constants import CONSTANTS
 from phenoweave.annotator.discriminant import Discriminant, log_density, squared_distances
 from phenoweave.core.metrics import confusion
+from phenoweave.core.parallel import map_tasks
 
 _STEPS, _TOLERANCE = 25, 0.01  # EM also ends when the log posterior changes by less
 _OWN_SHIFT = 0.02  # the share of the shift's variance that concerns one type alone
@@ -55,6 +56,7 @@ def estimate_shift(
     *,
     distance: Callable[[np.ndarray], float],
     rank_agreement: Callable[[np.ndarray], np.ndarray],
+    most_similar: int,
 ) -> tuple[MixtureFit, np.ndarray]:
     """Run EM from no shift, from an even mixture and from likely sorted populations.
 
@@ -70,6 +72,8 @@ def estimate_shift(
         Gives the platform distance between the query and the reference at a composition.
     rank_agreement
         Gives a further log-likelihood for each row of compositions.
+    most_similar
+        The type to which it gives the most.
 
     Returns
     -------
@@ -84,7 +88,7 @@ def estimate_shift(
     scale, even = CONSTANTS.scale_mean, np.full(count, 1 / count)
     starts = [(1.0, np.zeros_like(mean), even), (_CENTRED_SCALE, mean, even)]
     nearest = squared_distances(mean[None], scale * centres).argmin()
-    for code in sorted({nearest, rank_agreement(np.eye(count)).argmax()}):
+    for code in sorted({nearest, most_similar}):
         composition = 0.05 * even + 0.95 * (np.arange(count) == code)
         starts.append((scale, mean - scale * centres[code], composition))
 
@@ -93,7 +97,7 @@ def estimate_shift(
     compositions = [softmax(unshifted, axis=1).mean(axis=0), *(start[2] for start in starts)]
     variance = CONSTANTS.shift_variance * (min(map(distance, compositions)) + 0.01)
 
-    fits = [mixture.fit(*start, variance) for start in starts]
+    fits = list(map_tasks(lambda start: mixture.fit(*start, variance), starts))
     # A sorted start that ends as a whole tissue has only swapped or merged types.
     fits[2:] = [fit for fit in fits[2:] if not is_tissue(fit.types, count)]
     scores = np.array([fit.log_posterior for fit in fits])
@@ -174,17 +178,20 @@ class _Mixture:
     def __init__(
         self, points: Sequence[np.ndarray], discriminants: Sequence[Discriminant], prior: np.ndarray
     ) -> None:
-        self.points = np.hstack(points)
+        self.points = np.hstack(points, dtype=np.float32)
         self.centres = np.hstack([one.centres for one in discriminants])
-        # Mahalanobis distances are Euclidean ones, plus a term in the leading dimensions.
+        # A type's precision matrix P is the identity, plus an excess in the leading dimensions.
+        # Of its distances xᵀPx − 2 xᵀPc + cᵀPc, the first term stays as the centre c moves.
         self.excess, self.log_volumes, first = [], np.zeros(len(prior)), 0
+        self.of_points = np.tile((self.points**2).sum(axis=1)[:, None], len(prior))
         for one in discriminants:
             covariances = one.covariances.astype(np.float64)
             leading = slice(first, first + covariances.shape[1])
             excess = np.linalg.inv(covariances) - np.eye(covariances.shape[1])
             x = self.points[:, leading]
             products = (x[:, :, None] * x[:, None]).reshape(len(x), -1)
-            self.excess.append((leading, excess, products @ excess.reshape(len(prior), -1).T))
+            self.of_points += products @ excess.reshape(len(prior), -1).T.astype(np.float32)
+            self.excess.append((leading, excess))
             self.log_volumes += np.linalg.slogdet(covariances)[1] / 2
             first += one.centres.shape[1]
         apart, shared = squared_distances(self.centres, self.centres), CONSTANTS.shared_shift
@@ -202,9 +209,9 @@ class _Mixture:
         penalty, log_posterior = 0.0, -np.inf
         size, kernel = effective_size(cells), shift_variance * self.kernel
         for _ in range(_STEPS):
-            distances = (self._distances(centres) / variance).astype(np.float32)
+            distances = self._distances(centres) / np.float32(variance)
             logits = log_density(distances, dimensions)
-            logits += np.log(composition) - self.log_volumes
+            logits += (np.log(composition) - self.log_volumes).astype(np.float32)
             top = logits.max(axis=1, keepdims=True)
             memberships = np.exp(logits - top)
             totals = memberships.sum(axis=1, keepdims=True)
@@ -221,28 +228,29 @@ class _Mixture:
             weights = memberships * (freedom + dimensions) / (freedom + distances)
             scatter = variance * (weights * distances).sum() / dimensions
             variance = (scatter + _PRIOR_CELLS) / (cells + _PRIOR_CELLS)
-            means = weights.T @ self.points / (weights.sum(axis=0) + 1e-9)[:, None]
-            centres, scale, cost = self._regress(means, variance / (counts + 1e-9), kernel)
+            centres, scale, cost = self._regress(weights, variance / (counts + 1e-9), kernel)
             penalty += cost
         return MixtureFit(centres, composition, scale, memberships.argmax(axis=1), log_posterior)
 
     def _distances(self, centres: np.ndarray) -> np.ndarray:
-        distances = squared_distances(self.points, centres)
-        for leading, excess, of_points in self.excess:
-            mapped = np.einsum("tij,tj->ti", excess, centres[:, leading])
-            distances += of_points - 2 * self.points[:, leading] @ mapped.T
-            distances += (mapped * centres[:, leading]).sum(axis=1)
-        return distances.clip(0)
+        mapped = centres.copy()
+        for leading, excess in self.excess:
+            mapped[:, leading] += np.einsum("tij,tj->ti", excess, centres[:, leading])
+        distances = self.points @ (-2 * mapped.T).astype(np.float32)
+        distances += self.of_points
+        distances += (mapped * centres).sum(axis=1).astype(np.float32)
+        return distances.clip(0, out=distances)
 
     def _regress(
-        self, means: np.ndarray, noise: np.ndarray, kernel: np.ndarray
+        self, weights: np.ndarray, noise: np.ndarray, kernel: np.ndarray
     ) -> tuple[np.ndarray, float, float]:
         """Gaussian-process regression of the types' means in the query on those in the reference.
 
         Returns the fitted centres, the scale, and the negative log prior with its Occam factor.
         """
         used = np.argsort(noise, kind="stable")[:_REGRESSED_TYPES]
-        means, noise, known = means[used], noise[used], self.centres[used]
+        weights, noise, known = weights[:, used], noise[used], self.centres[used]
+        means = weights.T @ self.points / (weights.sum(axis=0) + 1e-9)[:, None]
         covariance, precision = kernel[np.ix_(used, used)], CONSTANTS.scale_sd**-2
         inverse = np.linalg.inv(covariance + np.diag(noise))
         weighted = inverse @ known

@@ -2,6 +2,7 @@
 
 from phenoweave.core.linalg.products import product, transposed_product
 from phenoweave.core.linalg.rows import (
+    column_counts,
     column_moments,
     log1p_scaled,
     row_blocks,
@@ -12,6 +13,7 @@ from phenoweave.core.linalg.rows import (
 from phenoweave.core.linalg.svd import truncated_svd
 
 __all__ = [
+    "column_counts",
     "column_moments",
     "log1p_scaled",
     "product",

@@ -124,6 +124,26 @@ def row_sums(matrix: sparse.csr_matrix) -> np.ndarray:
     return np.asarray(matrix.sum(axis=1), np.float64).ravel()
 
 
+def column_counts(matrix: sparse.csr_matrix) -> np.ndarray:
+    """Count each column's stored values, without the copy of all indices that SciPy makes.
+
+    Parameters
+    ----------
+    matrix
+        Shape (n, p).
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (p,).
+    """
+    blocks = np.array_split(matrix.indices[: matrix.nnz], 1 + matrix.nnz // 2**18)
+    counts = np.zeros(matrix.shape[1], int)
+    for columns in blocks:
+        counts += np.bincount(columns, minlength=len(counts))
+    return counts
+
+
 def column_moments(
     matrix: sparse.csr_matrix,
     *,

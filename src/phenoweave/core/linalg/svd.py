@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
-from threadpoolctl import threadpool_limits
 
 from phenoweave.core.linalg.products import product, transposed_product
 from phenoweave.core.linalg.rows import float_type
+from phenoweave.core.parallel import blas_threads_for
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
@@ -75,7 +75,7 @@ def truncated_svd(
     def gram(block: np.ndarray) -> np.ndarray:
         return forward(backward(block)) if wide else backward(forward(block))
 
-    with threadpool_limits(1):  # idle BLAS threads would spin on the cores that the products need
+    with blas_threads_for(_BLOCK):
         squares, vectors = _lanczos(gram, min(n, p), k, tolerance, dtype, seed)
     nonzero = squares > 10 * np.finfo(dtype).eps * squares.max(initial=0)
     values, vectors = np.sqrt(squares[nonzero]), vectors[:, nonzero]

@@ -7,6 +7,7 @@ import pkgutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 from benchmarks import jobs
 from benchmarks.inputs import SHAPES, write_simulated
@@ -23,13 +24,16 @@ def declared_jobs() -> dict[str, Job]:
     return found
 
 
-def rows(job: Job, trial: Trial, peers_python: str) -> Iterator[tuple[str, ...]]:
-    """Measure phenoweave and then each peer."""
-    ours = None
-    for tool, contender in {"phenoweave": job.ours, **job.peers}.items():
-        figures = measure(
-            contender, trial, peers_python if tool in job.isolated else sys.executable
-        )
+def rows(job: Job, trial: Trial, peers_python: str, repeats: int) -> Iterator[tuple[str, ...]]:
+    """Measure phenoweave and each peer in turn, so that a slow spell hits all, and give medians."""
+    contenders, ours = {"phenoweave": job.ours, **job.peers}, None
+    pythons = dict.fromkeys(contenders, sys.executable) | dict.fromkeys(job.isolated, peers_python)
+    turns = [
+        {tool: measure(contender, trial, pythons[tool]) for tool, contender in contenders.items()}
+        for _ in range(repeats)
+    ]
+    for tool, first in turns[0].items():
+        figures = {name: median(turn[tool][name] for turn in turns) for name in first}
         seconds, peak = figures.pop("seconds"), figures.pop("peak_mib")
         ratio = f"{seconds / ours:.1f}" if ours else ""
         target = f"{job.target:g}" if ours and job.target else ""
@@ -44,6 +48,7 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", help=f"default: all of {', '.join(known)}")
     parser.add_argument("--size", choices=SHAPES, help="default: both")
     parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--repeats", type=int, default=1, help="of which the median is given")
     parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="real data sets")
     parser.add_argument("--scratch", type=Path, default=ROOT / "benchmarks" / "scratch")
     parser.add_argument("--peers", default=str(ROOT / ".venv-peers" / "bin" / "python"))
@@ -64,7 +69,7 @@ def main() -> None:
             if arguments.size in (None, size) and (arguments.data or not job.needs_data):
                 trial = Trial(size, arguments.seed, arguments.scratch.resolve(), arguments.data)
                 write_simulated(trial)
-                for row in rows(job, trial, arguments.peers):
+                for row in rows(job, trial, arguments.peers, arguments.repeats):
                     print("| " + " | ".join(row) + " |", flush=True)
 
 

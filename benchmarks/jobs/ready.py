@@ -5,9 +5,14 @@ import sys
 from pathlib import Path
 
 from benchmarks.job import Job, Trial
-from benchmarks.jobs.commands import INSTALLED, flags, fresh, saved_model, trained
+from benchmarks.jobs.commands import INSTALLED, KEDRO, flags, fresh, saved_model, trained
 
 QUERIES = {"small": "pbmc3k.h5ad", "large": "kang_ifnb.h5ad"}
+SCRIPT = """
+import sys, phenoweave as pw
+query, model, out = sys.argv[1:]
+pw.load_model(model).predict(query).to_csv(out + "/annotations.csv")
+"""
 CELLTYPIST_SCRIPT = """
 import sys, celltypist, scanpy as sc
 query, model, out = sys.argv[1:]
@@ -61,16 +66,31 @@ def celltypist_itself(trial: Trial) -> dict[str, float]:
     return _agreement(trial, labels)
 
 
-def _command(trial: Trial, pipelines: str, **params: object) -> dict[str, float]:
+def _command(
+    trial: Trial, pipelines: str, program: tuple = INSTALLED, **params: object
+) -> dict[str, float]:
     query = trial.data / QUERIES[trial.size]
-    trial.command(*INSTALLED, *flags(trial, fresh(trial), pipelines, query=query, **params))
+    trial.command(*program, *flags(trial, fresh(trial), pipelines, query=query, **params))
     return {}
 
 
-def with_saved_model(trial: Trial, **params: object) -> dict[str, float]:
-    """Each query is annotated with a model of the other."""
+def _model_of_the_other(trial: Trial) -> Path:
     (other,) = set(QUERIES.values()) - {QUERIES[trial.size]}
-    return _command(trial, "annotate", model=saved_model(trial, trial.data / other), **params)
+    return saved_model(trial, trial.data / other)
+
+
+def with_saved_model(trial: Trial, **params: object) -> dict[str, float]:
+    return _command(trial, "annotate", model=_model_of_the_other(trial), **params)
+
+
+def through_kedro(trial: Trial) -> dict[str, float]:
+    return with_saved_model(trial, program=KEDRO)
+
+
+def through_python(trial: Trial) -> dict[str, float]:
+    query = trial.data / QUERIES[trial.size]
+    trial.command(sys.executable, "-c", SCRIPT, query, _model_of_the_other(trial), trial.scratch)
+    return {}
 
 
 def tables_only(trial: Trial) -> dict[str, float]:
@@ -94,7 +114,9 @@ JOBS = {
         "Annotate PBMC 3k or Kang's PBMCs with a saved model, whole command",
         with_saved_model,
         {
+            "through `kedro run`": through_kedro,
             "no report or tracking": tables_only,
+            "Python, labels only": through_python,
             "from ready profiles": with_profiles,
             "CellTypist": celltypist_script,
         },

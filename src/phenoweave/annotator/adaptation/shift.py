@@ -87,7 +87,7 @@ def estimate_shift(
     centres, mean, count = mixture.centres, mixture.points.mean(axis=0), len(prior)
     scale, even = CONSTANTS.scale_mean, np.full(count, 1 / count)
     starts = [(1.0, np.zeros_like(mean), even), (_CENTRED_SCALE, mean, even)]
-    nearest = squared_distances(mean[None], scale * centres).argmin()
+    nearest = int(squared_distances(mean[None], scale * centres).argmin())
     for code in sorted({nearest, most_similar}):
         composition = 0.05 * even + 0.95 * (np.arange(count) == code)
         starts.append((scale, mean - scale * centres[code], composition))

@@ -15,7 +15,7 @@ markers: null
 overrides: null
 
 labelling:
-  # What is clustered: PCA and LSI components, or the paper's PCA of every modality. Choices:
+  # What is clustered: PCA and LSI components, or Gill et al.'s PCA of every modality. Choices:
   # `linear`, `paper_pca`.
   embedding: linear
   # Components per modality. The paper uses 50.

@@ -13,7 +13,7 @@ query: null
 # the labels of several references are reconciled by names, terms and mutual annotation.
 label_map: null
 
-# The matrices are ready-made embeddings.
+# The matrices are precomputed embeddings.
 embedded: false
 
 # Paired data that joins the reference's modality to the query's.

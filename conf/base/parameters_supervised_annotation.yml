@@ -13,10 +13,10 @@ hierarchy: null
 adapt: true
 
 annotator:
-  # The default adapts to the query. `logistic`, `forest` and `svm` are those of the paper's
+  # The default adapts to the query. `logistic`, `forest` and `svm` are those of Gill et al.'s
   # grid, tuned as there.
   classifier: discriminant
-  # The embedding under a classifier of the paper's grid, such as `linear` or `scvi`.
+  # The embedding under `logistic`, `forest` or `svm`, such as `linear` or `scvi`.
   embedding: linear
   # The probability that a type, or else a group of types, needs to become a cell's `label`.
   min_confidence: 0.8

@@ -109,7 +109,7 @@ def test_the_verdict_finds_the_types_that_gain():
     assert verdict.headline.startswith(
         "By the procedure of Gill et al.: Adding ATAC to RNA helps: macro F1 over the 3 of 4 types"
     )
-    assert "ready-made components with logistic regression" in verdict.methods
+    assert "precomputed components with logistic regression" in verdict.methods
     assert verdict.configuration.classifier == "logistic"
     assert any("$rare^$" in note for note in verdict.notes)
 

@@ -157,5 +157,5 @@ def test_ready_made_components_are_called_so(tmp_path):
     points = rng.normal(size=(150, 8)) + 3 * rng.normal(size=(3, 8)).repeat(50, axis=0)
     data = ad.AnnData(points, pd.DataFrame({"type": types}, index=map(str, range(150))))
     text = paragraph(pw.Annotator(embedded=True).fit(data, "type").model_)
-    assert "ready-made components" in text
+    assert "precomputed components" in text
     assert "marker" not in text

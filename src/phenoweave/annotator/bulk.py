@@ -30,7 +30,7 @@ def needs_simulation(assay: Assay, modality: str, sizes: np.ndarray) -> bool:
     Returns
     -------
     bool
-        Never true of antibodies or ready-made components, which have no dropouts.
+        Never true of antibodies or precomputed components, which have no dropouts.
     """
     if assay.scale == "embedded" or MODALITIES[modality].normalisation == "clr":
         return False

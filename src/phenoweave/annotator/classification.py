@@ -32,7 +32,7 @@ class ModalityAdaptation:
     coefficients
         The self-trained correction of the types' log densities; (components + 1) × types.
     clusters
-        With their novelty. None for ready-made components.
+        With their novelty. None for precomputed components.
     """
 
     distance: float

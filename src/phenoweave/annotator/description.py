@@ -37,7 +37,7 @@ class Training:
     noun
         What the reference's rows are called: cells or profiles.
     embedded
-        Whether its values were ready-made components.
+        Whether its values were precomputed components.
     """
 
     modalities: tuple[str, ...]

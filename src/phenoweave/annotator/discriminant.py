@@ -48,7 +48,7 @@ class Discriminant:
 
     @property
     def embedded(self) -> bool:
-        """Whether the features are ready-made components."""
+        """Whether the features are precomputed components."""
         return self.length_offset is not None
 
     @property

@@ -25,7 +25,7 @@ def profiles(
     weights
         Shape (features,).
     length_offset
-        Given for ready-made components. No root is then taken, and it is added to each row's
+        Given for precomputed components. No root is then taken, and it is added to each row's
         squared length, so that the length can still be recovered.
 
     Returns

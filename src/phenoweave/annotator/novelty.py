@@ -101,7 +101,7 @@ def judge_clusters(
     Parameters
     ----------
     discriminant
-        The reference in one modality, which is not of ready-made components.
+        The reference in one modality, which is not of precomputed components.
     profiles, components
         The sample's cells × markers, and × its principal components.
     types

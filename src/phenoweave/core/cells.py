@@ -11,7 +11,7 @@ from scipy import sparse
 
 # counts: integers, also where they were recovered from log-normalised values.
 # normalised: non-negative and linear, but of unknown depth, such as TPM.
-# scaled: centred per feature. embedded: ready-made components.
+# scaled: centred per feature. embedded: precomputed components.
 Scale = Literal["counts", "normalised", "scaled", "embedded"]
 Rows = slice | np.ndarray
 

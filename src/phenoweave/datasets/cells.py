@@ -35,7 +35,7 @@ class InputDataset(ReadOnlyDataset[Source]):
     options
         The ``inputs.`` settings, or those of the query or the bridge.
     embedded
-        Whether the matrices are ready-made embeddings.
+        Whether the matrices are precomputed embeddings.
     simulation
         The simulator's ``options`` and ``seed``, in a run without real data.
     gene_activity

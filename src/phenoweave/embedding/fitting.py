@@ -24,7 +24,7 @@ _VALUES = {
     "counts": "counts",
     "normalised": "normalised values",
     "scaled": "scaled values",
-    "embedded": "ready-made components",
+    "embedded": "precomputed components",
 }
 
 
@@ -135,7 +135,7 @@ def fit_embedding(
     Parameters
     ----------
     cells
-        The training cells. Ready-made components pass through.
+        The training cells. Precomputed components pass through.
     method
         A key of ``METHODS``.
     options

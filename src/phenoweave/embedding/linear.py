@@ -1,4 +1,4 @@
-"""Linear embeddings: PCA, the paper's PCA, LSI and ready-made components."""
+"""Linear embeddings: PCA, the paper's PCA, LSI and precomputed components."""
 
 from dataclasses import replace
 
@@ -182,7 +182,7 @@ def fit_ready_made(cells: TrainingSet) -> Encoder:
     columns = np.arange(cells.matrix.shape[1])[: cells.options.components]
     size = len(columns)
     unrelated = FactorModel(np.zeros(size), np.zeros((size, 0)), np.ones(size))
-    summary = f"{size} ready-made components, which may have been fitted on all cells"
+    summary = f"{size} precomputed components, which may have been fitted on all cells"
     return Encoder(summary, Inputs(columns), unrelated, np.eye(size, dtype=cells.matrix.dtype))
 
 

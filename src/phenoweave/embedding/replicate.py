@@ -67,7 +67,7 @@ def sized_for_classes(
     classes
         How many cell types are to be told apart.
     scales
-        What each modality's values are. Ready-made components are all used anyway.
+        What each modality's values are. Precomputed components are all used anyway.
 
     Returns
     -------

@@ -46,7 +46,7 @@ class Annotator(Estimator):
     seed
         The random seed.
     embedded
-        Whether the matrices are ready-made components.
+        Whether the matrices are precomputed components.
     quality, inputs, query_inputs
         The settings of those sections, as mappings.
     **options

@@ -70,7 +70,7 @@ def open_query(query: Any, job: Job, *, components: Features | None, batch: str 
     job
         The settings.
     components
-        Those of a model of ready-made components. The query's are then taken from the same slot,
+        Those of a model of precomputed components. The query's are then taken from the same slot,
         if it has that and no other is named.
     batch
         A column that the query must have.

@@ -64,7 +64,7 @@ def embedding_title(embedding: str, *, ready_made: bool = False) -> str:
     str
         Its title.
     """
-    return "ready-made components" if ready_made else find_method(embedding).title
+    return "precomputed components" if ready_made else find_method(embedding).title
 
 
 def configuration_title(embedding: str, classifier: str, *, ready_made: bool = False) -> str:

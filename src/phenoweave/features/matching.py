@@ -63,7 +63,7 @@ def match_features(
     modality
         A key of ``MODALITIES``.
     embedded
-        Whether they are ready-made components.
+        Whether they are precomputed components.
 
     Returns
     -------
@@ -119,7 +119,7 @@ def match_modalities(
         if embedded != (query.scales[modality] == "embedded"):
             ours, theirs = ("model", "query") if embedded else ("query", "model")
             raise InputError(
-                f"The {ours} has ready-made components and the {theirs} has not. Give both in the "
+                f"The {ours} has precomputed components and the {theirs} has not. Give both in the "
                 "same form, and set embedded= to match."
             )
         try:

@@ -41,7 +41,7 @@ def pair_features(
     modality
         A key of ``MODALITIES``.
     embedded
-        Whether they are ready-made components, which numbers may name. Other features match by
+        Whether they are precomputed components, which numbers may name. Other features match by
         number only if both sides have as many.
     sides
         What messages call the reference and the query.

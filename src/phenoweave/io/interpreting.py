@@ -37,7 +37,7 @@ def interpreted(contents: Contents, options: ReadOptions, *, embedded: bool) -> 
     options
         The user's choices for reading.
     embedded
-        Whether the values are ready-made components.
+        Whether the values are precomputed components.
 
     Returns
     -------

@@ -42,7 +42,7 @@ def read(path: str | Path, *, embedded: bool = False, **options: Any) -> "MuData
         An h5ad, h5mu, zarr, loom, 10x or R file; a pipeline's output folder; an archive of these;
         an expression table; a web address; or a ready reference.
     embedded
-        Whether the values are ready-made components, which are passed on unchanged.
+        Whether the values are precomputed components, which are passed on unchanged.
     **options
         The keys of ``inputs``, such as ``layer`` and ``modalities``.
 
@@ -93,7 +93,7 @@ def as_source(data: Any, options: ReadOptions = ReadOptions(), *, embedded: bool
     options
         The user's choices for reading.
     embedded
-        Whether the values are ready-made components.
+        Whether the values are precomputed components.
 
     Returns
     -------
@@ -132,7 +132,7 @@ def open_source(
     options
         The user's choices for reading.
     embedded
-        Whether the values are ready-made components.
+        Whether the values are precomputed components.
 
     Returns
     -------

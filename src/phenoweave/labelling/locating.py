@@ -66,7 +66,7 @@ def locate_markers(markers: pd.DataFrame, cells: Cells) -> pd.DataFrame:
     searched = {m: f for m, f in cells.features.items() if cells.scales[m] != "embedded"}
     if not searched:
         raise InputError(
-            "The reference holds ready-made components, in which no marker gene can be read. Name "
+            "The reference holds precomputed components, in which no marker gene can be read. Name "
             "its column of labels with label=, or give its counts."
         )
     located = markers[markers["modality"].isin(["", *searched])].assign(column=-1)

@@ -1,4 +1,4 @@
-"""Options of the delivered model."""
+"""Options of the annotator."""
 
 from typing import Self
 
@@ -8,14 +8,14 @@ from phenoweave.parameters.base import Options
 
 
 class AnnotatorOptions(Options):
-    """The delivered classifier, and how it states its uncertainty."""
+    """The classifier that labels the query, and how it states its uncertainty."""
 
     classifier: str = "discriminant"
-    """The default adapts to the query. `logistic`, `forest` and `svm` are those of the paper's
+    """The default adapts to the query. `logistic`, `forest` and `svm` are those of Gill et al.'s
     grid, tuned as there."""
 
     embedding: str = "linear"
-    """The embedding under a classifier of the paper's grid, such as `linear` or `scvi`."""
+    """The embedding under `logistic`, `forest` or `svm`, such as `linear` or `scvi`."""
 
     min_confidence: float = Field(default=0.8, gt=0.5, le=1)
     """The probability that a type, or else a group of types, needs to become a cell's `label`."""

@@ -13,7 +13,7 @@ class EmbeddingOptions(Options):
     """How each modality is embedded."""
 
     components: PositiveInt | None = None
-    """Dimensions per modality. By default the paper's 35, or all of a ready-made embedding. With
+    """Dimensions per modality. By default Gill et al.'s 35, or all of a precomputed embedding. With
     more cell types than that, the study takes one per type, up to 128."""
 
     variable_features: PositiveInt = 2000
@@ -23,8 +23,9 @@ class EmbeddingOptions(Options):
     """How many of the highest-ranked peaks scVI and PoissonVI read. LSI reads all."""
 
     selection: Literal["ranked", "paper"] = "ranked"
-    """How the features of scVI and PoissonVI are chosen. `paper` takes all that pass the paper's
-    thresholds of mean and dispersion, for genes and peaks alike."""
+    """How the features of scVI and PoissonVI are chosen. `ranked` takes the most variable.
+    `paper` takes all that pass Gill et al.'s thresholds of mean and dispersion, for genes and peaks
+    alike."""
 
     training: Literal["fast", "stock"] = "fast"
     """How scVI and PoissonVI are trained. `fast` uses a multinomial likelihood and a short
@@ -36,7 +37,7 @@ class EmbeddingOptions(Options):
 
     device: Literal["auto", "cpu"] = "auto"
     """Where scVI and PoissonVI are trained. `auto` takes a CUDA GPU if there is one, and spreads
-    the study's replicates over several."""
+    the study's replicates over several. `cpu` takes none."""
 
     threads: PositiveInt = 1
     """CPU threads for each fit of scVI or PoissonVI. Results depend on this number, and not on the

@@ -72,13 +72,12 @@ def meaning(field: FieldInfo) -> str:
     Returns
     -------
     str
-        Its docstring on one line, followed by any choices that the docstring does not name.
+        Its docstring on one line, followed by the choices unless it names them all.
     """
     text = " ".join((field.description or "").split())
     choices = dict.fromkeys(_choices(field.annotation))
-    if unnamed := [name for name in choices if f"`{name}`" not in text]:
-        title, names = ("Choices", [*choices]) if len(unnamed) > 1 else ("Also", unnamed)
-        text += f" {title}: " + ", ".join(f"`{name}`" for name in names) + "."
+    if any(f"`{name}`" not in text for name in choices):
+        text += " Choices: " + ", ".join(f"`{name}`" for name in choices) + "."
     return text
 
 

@@ -95,7 +95,7 @@ class Job(Options):
     """A table of types with their parents, their `ontology_id`, or both. By default, groups come
     from the Cell Ontology and from the types' similarity."""
     embedded: bool = False
-    """The matrices are ready-made embeddings."""
+    """The matrices are precomputed embeddings."""
     bridge: File | None = None
     """Paired data that joins the reference's modality to the query's."""
     adapt: bool = True

@@ -11,7 +11,7 @@ class LabellingOptions(Options):
     """How labels are derived when the reference has none."""
 
     embedding: Literal["linear", "paper_pca"] = "linear"
-    """What is clustered: PCA and LSI components, or the paper's PCA of every modality."""
+    """What is clustered: PCA and LSI components, or Gill et al.'s PCA of every modality."""
     components: PositiveInt = 30
     """Components per modality. The paper uses 50."""
     neighbours: int = Field(default=15, ge=3, le=200)

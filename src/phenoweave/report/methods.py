@@ -89,7 +89,7 @@ def model_methods(model: Model, learned: Findings) -> list[str]:
     number = f"{training.used:,}"
     if training.used < training.labelled:
         number += f" of {training.labelled:,}"
-    values = f"{'ready-made components of ' * training.embedded}{titles(training.modalities)}"
+    values = f"{'precomputed components of ' * training.embedded}{titles(training.modalities)}"
     inputs = "those components" if training.embedded else "marker features"
     classifier = f"linear discriminant analysis of {inputs}"
     if model.configured:

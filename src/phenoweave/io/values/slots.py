@@ -55,7 +55,7 @@ def choose(
     options
         The user's choices, which override the judgement.
     embedded
-        Whether the values are ready-made components.
+        Whether the values are precomputed components.
 
     Returns
     -------
@@ -69,7 +69,7 @@ def choose(
     found = sorted(found, key=lambda each: _precedence(each, embedded=embedded))
     rows = _sampled_rows(len(cells))
     if embedded:
-        values = Values("embedded", "ready-made components")
+        values = Values("embedded", "precomputed components")
         features = describe(found[0].slot.var[found[0].kept], modality)
         assay = Decoded(features, "embedded", _columns(found[0], cells, title), values)
         return assay, [f"The {title} values: {_place(found[0].slot)} holds {values.description}."]
@@ -115,7 +115,7 @@ def require_linear(source: Source, modality: str, purpose: str) -> None:
         slots = " ".join(note for note in source.notes if f"{title} values: " in note)
         raise InputError(
             f"{purpose} needs counts or normalised values, but there are only scaled ones. {slots} "
-            "Save the counts in X, raw or a layer. If these are ready-made components, set "
+            "Save the counts in X, raw or a layer. If these are precomputed components, set "
             "embedded=true."
         )
 

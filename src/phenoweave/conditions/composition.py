@@ -112,10 +112,10 @@ def _possible_types(annotations: pd.DataFrame) -> tuple[np.ndarray, list[list[st
     """
     labelled = annotations[annotations["label"] != UNASSIGNED]
     types_of = labelled.groupby("label", observed=True)["best_label"].unique().to_dict()
-    codes, pairs = pd.MultiIndex.from_frame(annotations[["label", "candidates"]]).factorize()
-    return codes, [
+    pairs = annotations.groupby(["label", "candidates"], observed=True, dropna=False)
+    return pairs.ngroup().to_numpy(), [
         sorted({*split_candidates(candidates), *types_of.get(label, ())})
-        for label, candidates in pairs
+        for label, candidates in pairs.size().index
     ]
 
 

@@ -16,6 +16,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from phenoweave import __version__
+from phenoweave.core.parallel import map_tasks
 from phenoweave.workspace.lineage import sha256
 from phenoweave.workspace.record import FILE, PENDING, Record
 
@@ -166,18 +167,19 @@ class Results:
             for dataset, delivery in deliveries.items()
             for name, path in delivery.files.items()
         }
-        for name, (dataset, path) in sources.items():
-            if name in files and files[name].dataset == dataset:
-                continue
+
+        def stage(name: str) -> Listed:
+            dataset, path = sources[name]
             delivery, staged = deliveries[dataset], self._staging / "files" / name
             staged.parent.mkdir(parents=True, exist_ok=True)
             # A copy, so that editing a result cannot change the catalog's version.
             (shutil.move if delivery.moved else shutil.copyfile)(path, staged)
             size, checksum = staged.stat().st_size, sha256(staged)
-            files[name] = Listed(
-                dataset=dataset, version=delivery.version, bytes=size, sha256=checksum
-            )
             self._keep_mode(name, staged)
+            return Listed(dataset=dataset, version=delivery.version, bytes=size, sha256=checksum)
+
+        new = [n for n in sources if not (n in files and files[n].dataset == sources[n][0])]
+        files |= zip(new, map_tasks(stage, new), strict=True)
         return dict(sorted(files.items()))
 
     def _move_in(self, after: Manifest) -> None:

@@ -105,6 +105,16 @@ def test_a_large_query_is_sampled_and_every_cell_is_still_placed(data, annotatio
     assert (types[nearest] == types).mean() > 0.99
 
 
+def test_nearly_empty_cells_are_placed_but_do_not_shape_the_components(data, annotations):
+    counts = np.random.default_rng(1).poisson(0.005, (200, data.n_vars)).astype(np.float32)
+    empty = ad.AnnData(sparse.csr_matrix(counts), var=data.var)
+    poor = pd.DataFrame({"label": "unassigned", "status": "low_quality"}, index=empty.obs_names)
+    both = sampled(ad.concat([data, empty]), pd.concat([annotations, poor]))
+    assert len(both.components) == len(data) + 200
+    alone = sampled(data, annotations).components
+    np.testing.assert_allclose(both.components[: len(data)], alone, atol=1e-3)
+
+
 @pytest.mark.parametrize("cells", [1, 2, 3, 6])
 def test_a_tiny_query_does_not_fail(data, annotations, cells):
     few, labels = data[:cells].copy(), annotations[:cells].assign(status="ambiguous")

@@ -35,7 +35,7 @@ class QuerySample:
     normalised
         Cells × features for each modality that has named features, in its usual normalisation.
     embedding
-        The PCA, or LSI, of the first modality. It owes nothing to the model.
+        The PCA, or LSI, of the first modality, fitted without the cells of low quality.
     components
         Cells × components of that embedding.
     """
@@ -84,9 +84,12 @@ def sample_query(
         if x.scale != "embedded"
     }
     embedding, components = None, np.zeros((len(rows), 0))
-    if cells.assays[first].measured.sum() > 2:
+    # Nearly empty cells are outliers once normalised, and would take over the components.
+    poor = annotations["status"].to_numpy()[rows] == "low_quality"
+    usable = np.flatnonzero(cells.assays[first].measured & ~poor)
+    if len(usable) > 2:
         options = EmbeddingOptions(components=COMPONENTS)
-        embedding = fit_embedding(cells.only(first), "linear", options, seed=seed)
+        embedding = fit_embedding(cells.only(first).take(usable), "linear", options, seed=seed)
         components = embedding.transform(cells)[first]
     weights = thinning_weights(strata, rows)[rows]
     return QuerySample(

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from scipy import sparse
@@ -18,10 +20,14 @@ from phenoweave.io.values.chunks import RangeReader, open_store
 
 _SPAN = 2**23  # the most values that are read only to pick rows from them
 _GAP = 2**14  # fewer values are quicker to read than to skip
-_KEPT, _MANY = 2**24, 1000  # a matrix of so few values is kept once so many rows are read
+_KEPT = 2**24  # the most values that stay in memory, over all open files
+_MANY = 1000  # fewer rows are only a look at what a slot holds
 _TOO_LARGE = "Read it in blocks, as a query is, or lower quality.max_cells=."
 
 Span = Callable[[int, int], sparse.csr_matrix]  # reads the rows from a first up to a stop
+
+_keeping: "WeakSet[StoredByRow]" = WeakSet()  # the stored matrices that are also in memory
+_keeping_lock = Lock()
 
 
 class Matrix(ABC):
@@ -160,10 +166,15 @@ class StoredByRow(Matrix):
         return StoredByRow, (self.path, self.key, self.indptr, self.width)
 
     def read(self, rows: Rows) -> sparse.csr_matrix:
-        # A run goes over a query several times. A few rows are only a look at what a slot holds.
-        if not self._whole and self.indptr[-1] <= _KEPT and len(self.indptr[1:][rows]) >= _MANY:
-            self._whole = InMemory(self._from_file(slice(0, len(self.indptr) - 1)))
+        if len(self.indptr[1:][rows]) >= _MANY:
+            self._keep_if_there_is_room()  # a run goes over a query several times
         return self._whole.read(rows) if self._whole else self._from_file(rows)
+
+    def _keep_if_there_is_room(self) -> None:
+        with _keeping_lock:
+            if not self._whole and sum(one.indptr[-1] for one in (self, *_keeping)) <= _KEPT:
+                self._whole = InMemory(self._from_file(slice(0, len(self.indptr) - 1)))
+                _keeping.add(self)
 
     def _from_file(self, rows: Rows) -> sparse.csr_matrix:
         with open_store(self.path) as root:

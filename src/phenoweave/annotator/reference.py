@@ -12,7 +12,7 @@ from phenoweave.annotator.components import principal_components
 from phenoweave.annotator.fusion import FusedDiscriminants, fuse
 from phenoweave.annotator.lda import fit_discriminant
 from phenoweave.annotator.pooling import Pools, pool_cells
-from phenoweave.core.cells import Assay, Cells, Features, Scale
+from phenoweave.core.cells import Assay, Cells, Features, Scale, is_every_row
 from phenoweave.core.errors import InputError, listing
 from phenoweave.core.folds import capped_sample, stratified_folds
 from phenoweave.core.linalg import select_columns
@@ -217,8 +217,7 @@ def _components(fused: FusedDiscriminants, assays: Mapping[str, Assay]) -> np.nd
 
 
 def _taken(assay: Assay, rows: np.ndarray) -> Assay:
-    whole = np.array_equal(rows, np.arange(assay.matrix.shape[0]))
-    matrix = assay.matrix if whole else assay.matrix[rows]
+    matrix = assay.matrix if is_every_row(rows, assay.matrix.shape[0]) else assay.matrix[rows]
     return replace(assay, matrix=matrix.astype(np.float32, copy=False))
 
 

@@ -77,7 +77,7 @@ def sample_query(
     query = query.only(first, *(m for m in others if not MODALITIES[m].genomic))
     strata = annotations.groupby(["label", "status"], observed=True).ngroup().to_numpy()
     rows = capped_sample(strata, _affordable_cells(query), seed=seed)
-    cells = query.take(slice(None) if len(rows) == len(query) else rows)
+    cells = query.take(rows)
     normalised = {
         modality: fit_normaliser(x.matrix, MODALITIES[modality].normalisation).transform(x.matrix)
         for modality, x in cells.assays.items()

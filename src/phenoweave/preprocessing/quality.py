@@ -113,7 +113,7 @@ def filter_cells(
             f"this: {rule}. If the matrix still has its empty droplets, use the filtered one."
         )
 
-    cells = cells if kept.all() else cells.take(np.flatnonzero(kept))
+    cells = cells.take(np.flatnonzero(kept))
     assays = {m: _detected_features(a, m, options, notes) for m, a in cells.assays.items()}
     shown = metrics.assign(kept=kept).sample(min(len(kept), _PLOTTED_CELLS), random_state=seed)
     return replace(cells, assays=assays), Findings(
